@@ -1,0 +1,194 @@
+"""Writes the C side of the boundary: each exported function, with its checks."""
+
+import hashlib
+import re
+
+from codegen.headers import CSRC, Api, Function, Parameter, public_headers
+
+# The opaque types that C keeps, and their records. Python keeps all the others.
+RECORDS = {
+    "TF_Status": "Status",
+    "TF_Tensor": "Tensor",
+    "TFE_TensorHandle": "Handle",
+    "TFE_Op": "Op",
+}
+# Kinds of ref that callers never see.
+PRIVATE_KINDS = ("Device", "Object")
+OWN_PREFIX = "tfe_own_"
+
+
+class Boundary:
+    """How each declared function crosses from its caller to C or Python."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        source = "".join(path.read_text() for path in sorted(CSRC.glob("*.c")))
+        self.in_c = set(re.findall(r"\bimpl_(\w+)\(", source))
+        self.refusals = set(re.findall(r"\brefused_(\w+)\(", source))
+        self.exported = [f for f in api.functions if f.mark == "TF_CAPI_EXPORT"]
+        self.in_python = [
+            f for f in api.functions if f.mark != "TFE_SHARED" and f.name not in self.in_c
+        ]
+        self.kinds = ("", *api.opaque, *PRIVATE_KINDS)
+        self.build_id = hashlib.sha256(repr((api, self.in_python)).encode()).hexdigest()[:16]
+        self._opaque = re.compile(rf"(?:const )?\b({'|'.join(api.opaque)})\s*\*")
+
+    def kind(self, c_type: str) -> str | None:
+        """The opaque type that a pointer, or an array of them, refers to."""
+        match = self._opaque.match(c_type)
+        return match[1] if match else None
+
+    def is_ref(self, c_type: str) -> bool:
+        return self.kind(c_type) is not None and c_type.count("*") == 1
+
+    def with_refs(self, text: str) -> str:
+        """C text with every opaque pointer as the integer that it is."""
+        return self._opaque.sub("Ref ", text).replace("Ref *", "Ref*")
+
+    def with_records(self, text: str) -> str:
+        kind = self.kind(text)
+        if kind in RECORDS and self.is_ref(text):
+            return self._opaque.sub(f"{RECORDS[kind]}*", text)
+        return self.with_refs(text)
+
+    def status(self, function: Function) -> Parameter | None:
+        """The parameter that reports how the call went."""
+        if function.header.endswith("tf_status.h"):
+            return None
+        return next((p for p in function.parameters if p.type == "TF_Status*"), None)
+
+    def arguments(self, function: Function) -> list[Parameter]:
+        return [p for p in function.parameters if p is not self.status(function)]
+
+    def prototype(self, function: Function, name: str, *, records: bool = False) -> str:
+        """The function as it is called behind the checks."""
+        convert = self.with_records if records else self.with_refs
+        listed = ", ".join(convert(p.declaration) for p in self.arguments(function))
+        return f"{convert(function.result)} {name}({listed or 'void'})"
+
+    def python_table(self) -> str:
+        fields = "".join(f"  {self.prototype(f, f'(*{f.name})')};\n" for f in self.in_python)
+        return (
+            f"typedef struct PythonFunctions {{\n{fields}}} PythonFunctions;\n"
+            "extern PythonFunctions tfe_python;\n"
+        )
+
+
+def header(boundary: Boundary) -> str:
+    """generated.h: what the files in csrc/ define and may call."""
+    kinds = ", ".join(f"KIND_{kind or 'NONE'}" for kind in boundary.kinds)
+    lines = [
+        *(f'#include "{name}"' for name in [*public_headers(), "records.h"]),
+        f'#define BUILD_ID "{boundary.build_id}"',
+        f"enum {{ {kinds}, KIND_COUNT }};",
+        "extern const char* const kind_names[];",
+        boundary.python_table().replace("extern", "TFE_SHARED extern"),
+    ]
+    for function in boundary.api.functions:
+        name = function.name
+        for prefix, names in (("impl", boundary.in_c), ("refused", boundary.refusals)):
+            if name in names:
+                lines.append(f"{boundary.prototype(function, f'{prefix}_{name}', records=True)};")
+    return "\n".join(lines) + "\n"
+
+
+def source(boundary: Boundary) -> str:
+    """generated.c: the trampolines into Python, and the exported functions."""
+    names = ", ".join(f'"{kind}"' for kind in boundary.kinds)
+    parts = ['#include "internal.h"', f"const char* const kind_names[] = {{{names}}};"]
+    parts += [_trampoline(boundary, function) for function in boundary.in_python]
+    parts += [_entry_point(boundary, function) for function in boundary.exported]
+    return "\n".join(parts)
+
+
+def _failure_value(c_type: str) -> str:
+    return "-1" if c_type in ("int", "int64_t") else f"({c_type}){{0}}"
+
+
+def _trampoline(boundary: Boundary, function: Function) -> str:
+    name, result = function.name, boundary.with_refs(function.result)
+    call = f"python_function({', '.join(p.name for p in boundary.arguments(function))})"
+    storage, prefix = ("", "") if function.mark == "TFE_UPCALL" else ("static ", "py_")
+    failure = "" if result == "void" else f" {_failure_value(result)}"
+    return f"""{storage}{boundary.prototype(function, prefix + name)} {{
+  if (!tfe_python.{name} && !bind_python("{function.header}")) return{failure};
+  {boundary.prototype(function, "(*python_function)")} = tfe_python.{name};
+  if (!python_function) return{failure};
+  {"" if result == "void" else "return "}{call};
+}}
+"""
+
+
+def _checks(boundary: Boundary, parameter: Parameter) -> list[str]:
+    name, c_type = parameter.name, parameter.type
+    kind = boundary.kind(c_type)
+    if parameter.count:
+        count = f"(int64_t){parameter.count}"
+        lines = [f'if (!call.failed) check_array({name}, {count}, "{name}", "{parameter.count}");']
+        if kind:
+            lines.append(f'if (!call.failed) check_refs({name}, {count}, KIND_{kind}, "{name}");')
+        return lines
+    if boundary.is_ref(c_type):
+        check = f'check_ref((Ref){name}, KIND_{kind}, "{name}")'
+        check = f"{name} ? {check} : NULL" if parameter.optional else check
+        return [f"void* {name}_record = {check};", f"(void){name}_record;"]
+    if c_type in boundary.api.enums:
+        lowest, highest = boundary.api.enums[c_type]
+        return [f'check_enum((int){name}, {lowest}, {highest}, "{c_type}", "{name}");']
+    if ("*" in c_type or c_type in boundary.api.callbacks) and not parameter.optional:
+        return [f'check_pointer({name} != NULL, "{name}");']
+    return []
+
+
+def _call(boundary: Boundary, function: Function, prefix: str) -> str:
+    """A statement that calls the function behind the checks and keeps its result."""
+
+    def is_record(c_type: str) -> bool:
+        return prefix != "py" and boundary.is_ref(c_type) and boundary.kind(c_type) in RECORDS
+
+    def argument(parameter: Parameter) -> str:
+        if is_record(parameter.type):
+            return f"{parameter.name}_record"
+        cast = f"({boundary.with_refs(parameter.type)})" if boundary.kind(parameter.type) else ""
+        return cast + parameter.name
+
+    call = f"{prefix}_{function.name}({', '.join(map(argument, boundary.arguments(function)))})"
+    if function.result == "void":
+        return f"{call};"
+    if is_record(function.result):
+        call = f"ref_of({call})"
+    return (
+        f"result = ({function.result}){call};"
+        if boundary.kind(function.result)
+        else f"result = {call};"
+    )
+
+
+def _entry_point(boundary: Boundary, function: Function) -> str:
+    name, result = function.name, function.result
+    status, arguments = boundary.status(function), boundary.arguments(function)
+    body = ["Call call;", f'begin_call(&call, "{name}");']
+    if status:
+        body.append(f'use_status((Ref){status.name}, "{status.name}");')
+    elif name.startswith(("TFE_OpSetAttr", "TFE_OpAddAttrs")):
+        body.append(f"call.op = (Ref){arguments[0].name};")
+    # Arrays come last, since a length may lie behind a pointer that is checked itself.
+    for parameter in sorted(arguments, key=lambda p: p.count is not None):
+        body += _checks(boundary, parameter)
+    if result != "void":
+        body.append(f"{result} result = {_failure_value(result)};")
+    body.append(
+        f"if (!call.failed) {_call(boundary, function, 'impl' if name in boundary.in_c else 'py')}"
+    )
+    if name in boundary.refusals:
+        body.append(f"else {_call(boundary, function, 'refused')}")
+    body.append("end_call(&call);")
+    if result != "void":
+        body.append("return result;")
+    declared = ", ".join(p.declaration for p in function.parameters) or "void"
+    text = f"{result} {name}({declared}) {{\n" + "".join(f"  {line}\n" for line in body) + "}\n"
+    if name in boundary.in_c:
+        text += (
+            f'TFE_SHARED __typeof__({name}) {OWN_PREFIX}{name} __attribute__((alias("{name}")));\n'
+        )
+    return text

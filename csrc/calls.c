@@ -1,0 +1,152 @@
+// Checking the arguments of an exported function, and reporting its failure.
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "internal.h"
+
+_Thread_local Call* current_call;
+
+// True the first time that a function fails in a given way.
+static bool is_first(const char* function, TF_Code code, const char* message) {
+  static struct {
+    const char* function;
+    TF_Code code;
+    char rule[32];
+  } seen[2048];
+  static size_t count;
+  const char* bracket = strrchr(message, '[');
+  char rule[32];
+  snprintf(rule, sizeof rule, "%s", bracket ? bracket : "");
+
+  lock();
+  size_t i = 0;
+  while (i < count &&
+         (seen[i].function != function || seen[i].code != code || strcmp(seen[i].rule, rule)))
+    i++;
+  bool first = i == count && count < sizeof seen / sizeof *seen;
+  if (first) {
+    seen[count].function = function;
+    seen[count].code = code;
+    strcpy(seen[count++].rule, rule);
+  }
+  unlock();
+  return first;
+}
+
+static void report(Call* call, TF_Code code, const char* message) {
+  Status* status = tfe_record(call->status);
+  if (status) {
+    set_status(status, code, message);
+    return;
+  }
+  Op* op = record_of_kind(call->op, KIND_TFE_Op);
+  if (op && !op->mistake) op->mistake = strdup(message);
+  if (!python_has_ended && is_first(call->function, code, message))
+    fprintf(stderr, "tfe: %s\n", message);
+}
+
+void tfe_fail(TF_Code code, const char* message, bool verbatim) {
+  Call* call = current_call;
+  if (!call || call->failed) return;
+  call->failed = true;
+  char* named = NULL;
+  if (verbatim || !call->function || asprintf(&named, "%s: %s", call->function, message) < 0)
+    named = NULL;
+  report(call, code, named ? named : message);
+  free(named);
+}
+
+Ref tfe_call_status(void) { return current_call->status; }
+
+void fail(TF_Code code, const char* rule, const char* format, ...) {
+  char* cause = NULL;
+  char* message = NULL;
+  va_list arguments;
+  va_start(arguments, format);
+  if (vasprintf(&cause, format, arguments) < 0) cause = NULL;
+  va_end(arguments);
+  if (!cause || asprintf(&message, "%s [%s]", cause, rule) < 0) message = NULL;
+  tfe_fail(code, message ? message : rule, false);
+  free(cause);
+  free(message);
+}
+
+void fail_for_memory(size_t size) {
+  fail(TF_RESOURCE_EXHAUSTED, "out-of-memory", "cannot allocate %zu bytes", size);
+}
+
+void* allocate(size_t size) {
+  // Unlike calloc, malloc has a per-thread cache, and every op allocates several records.
+  void* memory = malloc(size ? size : 1);
+  if (memory) {
+    explicit_bzero(memory, size);
+  } else {
+    fail_for_memory(size);
+  }
+  return memory;
+}
+
+static void reject_ref(Ref ref, int kind, const char* argument) {
+  const char* type = kind_names[kind];
+  if (!ref) {
+    fail(TF_INVALID_ARGUMENT, "null-pointer", "`%s` is null, but must be a %s", argument, type);
+  } else if (!kind_of(ref)) {
+    fail(TF_INVALID_ARGUMENT, "wrong-kind", "`%s` is %#" PRIxPTR ", which is no %s that tfe made",
+         argument, ref, type);
+  } else if (kind_of(ref) != kind) {
+    fail(TF_INVALID_ARGUMENT, "wrong-kind", "`%s` is a %s, but must be a %s", argument,
+         kind_names[kind_of(ref)], type);
+  } else {
+    char* where = where_deleted(ref);
+    fail(TF_INVALID_ARGUMENT, "deleted-pointer", "`%s` is a %s that was already deleted%s",
+         argument, type, where ? where : "");
+    free(where);
+  }
+}
+
+void* check_ref(Ref ref, int kind, const char* argument) {
+  void* record = record_of_kind(ref, kind);
+  if (!record) reject_ref(ref, kind, argument);
+  return record;
+}
+
+void check_refs(const void* refs, int64_t count, int kind, const char* argument) {
+  for (int64_t i = 0; i < count && !current_call->failed; i++) {
+    Ref ref = ((const Ref*)refs)[i];
+    if (record_of_kind(ref, kind)) continue;
+    char item[80];
+    snprintf(item, sizeof item, "%s[%" PRId64 "]", argument, i);
+    reject_ref(ref, kind, item);
+  }
+}
+
+// A bad status is logged, and the call goes on as if it took none: in TensorFlow many functions
+// never touch theirs, and programs have come to rely on that.
+void use_status(Ref ref, const char* argument) {
+  Status* status = check_ref(ref, KIND_TF_Status, argument);
+  current_call->failed = false;
+  if (!status) return;
+  status->code = TF_OK;
+  current_call->status = ref;
+}
+
+void check_pointer(bool present, const char* argument) {
+  if (!present) fail(TF_INVALID_ARGUMENT, "null-pointer", "`%s` is null", argument);
+}
+
+void check_array(const void* items, int64_t count, const char* argument, const char* count_name) {
+  if (count < 0) {
+    fail(TF_INVALID_ARGUMENT, "bad-count", "`%s` is %" PRId64 ", but cannot be negative",
+         count_name, count);
+  } else if (count && !items) {
+    fail(TF_INVALID_ARGUMENT, "null-pointer", "`%s` is null, but `%s` is %" PRId64, argument,
+         count_name, count);
+  }
+}
+
+void check_enum(int value, int lowest, int highest, const char* type, const char* argument) {
+  if (value < lowest || value > highest) {
+    fail(TF_INVALID_ARGUMENT, "bad-enum", "`%s` is %d, which is no %s", argument, value, type);
+  }
+}

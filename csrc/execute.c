@@ -1,0 +1,81 @@
+// TFE_Execute: one call into Python, which finds its plan by the op's signature.
+#include "internal.h"
+
+typedef struct InputKey {
+  Ref device;
+  uint64_t dtype;
+} InputKey;
+
+// Followed by an InputKey for each input, and the log.
+typedef struct OpKey {
+  Ref context;
+  Name* name;
+  Name* device;
+  size_t input_count;
+} OpKey;
+
+static void write_signature(const Op* op, char* out) {
+  OpKey key = {op->context, op->name, op->device, (size_t)op->input_count};
+  out = mempcpy(out, &key, sizeof key);
+  for (int i = 0; i < op->input_count; i++) {
+    const Handle* handle = tfe_record(op->inputs[i]);
+    InputKey input = {handle->site.device_id, handle->site.dtype};
+    out = mempcpy(out, &input, sizeof input);
+  }
+  if (op->log_size) memcpy(out, op->log, op->log_size);
+}
+
+static void run(Op* op, int room) {
+  char small[512];
+  size_t size = sizeof(OpKey) + (size_t)op->input_count * sizeof(InputKey) + op->log_size;
+  char* signature = size <= sizeof small ? small : allocate(size);
+  if (!signature) return;
+  write_signature(op, signature);
+  op->running++;
+  Name* physical = (Name*)run_op(op->self, signature, size, op->inputs, room);
+  op->running--;
+  if (physical) {
+    clear_inputs(op);
+    op->device = physical;
+  }
+  if (signature != small) free(signature);
+}
+
+void refused_TFE_Execute(Op* op, Ref* outputs, int* count) {
+  (void)op, (void)outputs;
+  if (count) *count = 0;
+}
+
+void impl_TFE_Execute(Op* op, Ref* outputs, int* count) {
+  Call* call = current_call;
+  call->outputs = outputs;
+  call->output_room = *count;
+  check_array(outputs, *count, "retvals", "*num_retvals");
+  if (op->mistake) tfe_fail(TF_INVALID_ARGUMENT, op->mistake, false);
+  if (!call->failed) {
+    call->executing = op->self;
+    run(op, *count);
+  }
+  while (call->failed && call->output_count) {
+    release_handle(tfe_record(outputs[--call->output_count]));
+    outputs[call->output_count] = 0;
+  }
+  *count = call->output_count;
+}
+
+void tfe_add_output_handle(Ref handle) {
+  current_call->outputs[current_call->output_count++] = handle;
+}
+
+Ref tfe_add_output(const Site* site, bool can_wait) {
+  Ref handle = tfe_new_handle(site, can_wait);
+  if (handle) tfe_add_output_handle(handle);
+  return handle;
+}
+
+// Gives the caller's own op to a C device, and the device's handles to the caller.
+void tfe_hand_over(Ref device, int expected) {
+  Call* call = current_call;
+  if (execute_on(device, call->executing, call->outputs, call->output_room, expected))
+    call->output_count = expected;
+}

@@ -1,0 +1,223 @@
+// TFE_TensorHandle. The value is a Python tensor, or the data of a C custom device. Python
+// tensors that stand for such data keep the record after C has dropped it, but as dormant.
+#include "internal.h"
+
+enum { BATCH = 64 };
+
+// Small tensors are released together, which spares most ops a second call into Python.
+static Ref waiting[BATCH];
+static int waiting_count;
+
+static Handle* new_handle(const Site* site) {
+  Handle* handle = new_record(KIND_TFE_TensorHandle, sizeof(Handle));
+  if (handle) {
+    handle->site = *site;
+    handle->owners = 1;
+  }
+  return handle;
+}
+
+Ref tfe_new_handle(const Site* site, bool can_wait) {
+  Handle* handle = new_handle(site);
+  if (!handle) return 0;
+  handle->in_python = true;
+  handle->can_wait = can_wait;
+  return handle->self;
+}
+
+// With the lock held: takes the handle off its device, whose deletion then waits for
+// `deallocate`. Returns null if that was done before.
+static Device* detach(Handle* handle) {
+  Device* device = handle->device;
+  if (!device) return NULL;
+  *(handle->previous ? &handle->previous->next : &device->handles) = handle->next;
+  if (handle->next) handle->next->previous = handle->previous;
+  handle->device = NULL;
+  device->active++;
+  return device;
+}
+
+// Called with the lock held, after a count has gone down. Releases the lock.
+static void settle(Handle* handle) {
+  if (handle->owners || handle->ops) {
+    unlock();
+    return;
+  }
+  Ref batch[BATCH];
+  int count = 0;
+  if (handle->in_python && !handle->can_wait) {
+    batch[count++] = handle->self;
+  } else if (handle->in_python) {
+    waiting[waiting_count++] = handle->self;
+    if (waiting_count == BATCH) {
+      memcpy(batch, waiting, sizeof waiting);
+      count = BATCH;
+      waiting_count = 0;
+    }
+  }
+  handle->in_python = false;
+  set_dormant(handle->self, true);
+  bool unused = !handle->wrappers;
+  Device* device = unused ? detach(handle) : NULL;
+  unlock();
+
+  if (device) {
+    handle->methods.deallocator(handle->data);
+    release_device(device);
+  }
+  if (unused) delete_record(handle);
+  if (count) release_objects(batch, count);
+}
+
+bool release_handle(Handle* handle) {
+  if (debugging) note_ref(handle->self, true);
+  lock();
+  if (!handle->owners) {
+    unlock();
+    return false;
+  }
+  handle->owners--;
+  settle(handle);
+  return true;
+}
+
+void impl_TFE_DeleteTensorHandle(Handle* handle) {
+  if (handle && !release_handle(handle)) {
+    fail(TF_INVALID_ARGUMENT, "deleted-pointer",
+         "`h` was already deleted, or is borrowed from an op");
+  }
+}
+
+bool tfe_retain_handle(Ref ref) {
+  lock();
+  Handle* handle = tfe_record(ref);
+  if (handle) handle->owners++;
+  unlock();
+  return handle;
+}
+
+Handle* impl_TFE_TensorHandleCopySharingTensor(Handle* handle) {
+  return tfe_retain_handle(handle->self) ? handle : NULL;
+}
+
+void hold_input(Handle* handle) {
+  lock();
+  handle->ops++;
+  unlock();
+}
+
+// Turns a reference that the caller owns into one like an op's, which no one can delete.
+void tfe_lend_handle(Ref ref) {
+  Handle* handle = tfe_record(ref);
+  lock();
+  handle->owners--;
+  handle->ops++;
+  unlock();
+}
+
+void tfe_end_loan(Ref ref) {
+  Handle* handle = tfe_record(ref);
+  lock();
+  handle->ops--;
+  settle(handle);
+}
+
+Handle* tfe_wrap_handle(Ref ref) {
+  lock();
+  Handle* handle = tfe_record(ref);
+  if (handle) {
+    handle->wrappers++;
+    handle->in_python = true;
+  }
+  unlock();
+  return handle;
+}
+
+Ref tfe_revive_handle(Handle* handle) {
+  lock();
+  handle->owners++;
+  handle->in_python = true;
+  set_dormant(handle->self, false);
+  unlock();
+  return handle->self;
+}
+
+void tfe_unwrap_handle(Handle* handle) {
+  lock();
+  handle->wrappers--;
+  settle(handle);
+}
+
+// Deallocators often reach into their device, so none may run after `delete_device`.
+void deallocate_handles_on(Device* device) {
+  lock();
+  while (device->handles) {
+    Handle* handle = device->handles;
+    void (*deallocator)(void*) = handle->methods.deallocator;
+    void* data = handle->data;
+    detach(handle);
+    unlock();
+    deallocator(data);
+    lock();
+  }
+  unlock();
+}
+
+Handle* refused_TFE_NewCustomDeviceTensorHandle(Ref context, const char* name, TF_DataType dtype,
+                                                void* data, TFE_CustomDeviceTensorHandle methods) {
+  (void)context, (void)name, (void)dtype;
+  if (methods.deallocator) methods.deallocator(data);
+  return NULL;
+}
+
+static bool check_methods(const TFE_CustomDeviceTensorHandle* methods, const char* name) {
+  const char* missing = !methods->num_dims      ? "num_dims"
+                        : !methods->dim         ? "dim"
+                        : !methods->deallocator ? "deallocator"
+                                                : NULL;
+  if (methods->version != TFE_CUSTOM_DEVICE_VERSION) {
+    fail(TF_INVALID_ARGUMENT, "struct-version",
+         "`methods.version` is %d for a handle on %s; set it to TFE_CUSTOM_DEVICE_VERSION, which "
+         "is %d",
+         methods->version, name, TFE_CUSTOM_DEVICE_VERSION);
+  } else if (missing) {
+    fail(TF_INVALID_ARGUMENT, "null-callback", "`methods.%s` is null for a handle on %s", missing,
+         name);
+  }
+  return !current_call->failed;
+}
+
+Handle* impl_TFE_NewCustomDeviceTensorHandle(Ref context, const char* name, TF_DataType dtype,
+                                             void* data, TFE_CustomDeviceTensorHandle methods) {
+  Device* device = check_methods(&methods, name) ? enter_device_named(context, name) : NULL;
+  Handle* handle = device ? new_handle(&(Site){dtype, device->name, device->self}) : NULL;
+  if (handle) {
+    handle->is_custom = true;
+    handle->data = data;
+    handle->methods = methods;
+    lock();
+    handle->device = device;
+    handle->next = device->handles;
+    if (handle->next) handle->next->previous = handle;
+    device->handles = handle;
+    unlock();
+  } else {
+    refused_TFE_NewCustomDeviceTensorHandle(context, name, dtype, data, methods);
+  }
+  if (device) release_device(device);
+  return handle;
+}
+
+TF_DataType impl_TFE_TensorHandleDataType(Handle* handle) { return handle->site.dtype; }
+const char* impl_TFE_TensorHandleDeviceName(Handle* handle) { return handle->site.device->text; }
+const char* impl_TFE_TensorHandleBackingDeviceName(Handle* handle) {
+  return handle->site.device->text;
+}
+
+void* impl_TFE_TensorHandleDevicePointer(Handle* handle) {
+  if (!handle->is_custom) return host_pointer(handle->self);
+  if (handle->device) return handle->data;
+  fail(TF_FAILED_PRECONDITION, "context-deleted", "`h` is on %s, whose context was deleted",
+       handle->site.device->text);
+  return NULL;
+}

@@ -1,0 +1,111 @@
+// What the files of libtfe share with each other and with the generated entry points.
+//
+// build_ffi.py writes each exported function. It checks the arguments, then calls `impl_NAME`
+// here if there is one and the Python function NAME if not. An `impl_` gets records in place of
+// opaque pointers, and no status: it calls `fail`. If the checks fail, `refused_NAME` is called
+// instead where it exists, to settle what the function would have taken over.
+#ifndef TFE_INTERNAL_H_
+#define TFE_INTERNAL_H_
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "generated.h"
+
+// ---- calls.c ----
+
+// An exported function in progress.
+typedef struct Call {
+  struct Call* outer;
+  const char* function;  // Null for a call from Python.
+  Ref status;            // Without one, a failure is logged.
+  Ref op;                // Spoiled by a failure that has no status to go to.
+  bool failed;
+  Ref executing;  // For TFE_Execute: the op, and where its results go.
+  Ref* outputs;
+  int output_count;
+  int output_room;
+} Call;
+
+extern _Thread_local Call* current_call;
+
+static inline void begin_call(Call* call, const char* function) {
+  *call = (Call){.outer = current_call, .function = function};
+  current_call = call;
+}
+
+static inline void end_call(Call* call) { current_call = call->outer; }
+
+// Fails the current call, unless it has failed already. `rule` is explained in docs/mistakes.md.
+__attribute__((format(printf, 3, 4))) void fail(TF_Code code, const char* rule, const char* format,
+                                                ...);
+void fail_for_memory(size_t size);
+
+// Zeroed memory, or null after failing the call.
+void* allocate(size_t size);
+
+void use_status(Ref status, const char* argument);
+void* check_ref(Ref ref, int kind, const char* argument);
+void check_refs(const void* refs, int64_t count, int kind, const char* argument);
+void check_pointer(bool present, const char* argument);
+void check_array(const void* items, int64_t count, const char* argument, const char* count_name);
+void check_enum(int value, int lowest, int highest, const char* type, const char* argument);
+
+// ---- table.c ----
+
+// One lock guards the table, names, reference counts and the list of devices. It is never held
+// while Python or a plugin runs.
+void lock(void);
+void unlock(void);
+
+int kind_of(Ref ref);  // 0 if tfe did not make the pointer.
+void* record_of_kind(Ref ref, int kind);
+
+// A zeroed record whose first field is its new ref, or null after failing the call.
+void* new_record(int kind, size_t size);
+void delete_record(void* record);
+
+static inline Ref ref_of(const void* record) { return record ? *(const Ref*)record : 0; }
+
+// With the lock held: makes a ref read as deleted, or as valid again.
+void set_dormant(Ref ref, bool dormant);
+
+// ---- The records ----
+
+Name* find_name(const char* text);
+
+void set_status(Status* status, TF_Code code, const char* message);
+void move_status(Status* from, Status* to);
+
+void hold_input(Handle* handle);
+bool release_handle(Handle* handle);  // False if the caller had no reference.
+void deallocate_handles_on(Device* device);
+void clear_inputs(Op* op);
+
+Device* enter_device_named(Ref context, const char* name);
+void release_device(Device* device);
+bool execute_on(Ref device, Ref op, Ref* outputs, int room, int expected);
+
+// ---- start.c, interpreter.c, debug.c ----
+
+// Starts Python if need be, and binds the Python functions of a header. Else fails the call.
+bool bind_python(const char* header);
+extern bool python_has_ended;
+
+enum { PATH_SIZE = 4096 };
+
+typedef struct Interpreter {
+  char executable[PATH_SIZE];
+  char packages[PATH_SIZE];  // The folder that holds this copy of tfe; empty with TFE_PYTHON.
+  void* library;
+} Interpreter;
+
+// Both return false after writing why to `problem`, which has room for PATH_SIZE bytes.
+bool find_interpreter(Interpreter* interpreter, char* problem);
+bool load_libpython(Interpreter* interpreter, char* problem);
+
+extern bool debugging;
+void note_ref(Ref ref, bool deleted);
+char* where_deleted(Ref ref);  // Text to free, or null.
+
+#endif  // TFE_INTERNAL_H_

@@ -1,0 +1,213 @@
+// What libtfe shares with tfe/bridge: its records, and the calls between the two.
+#ifndef TFE_RECORDS_H_
+#define TFE_RECORDS_H_
+
+#include <stdint.h>
+
+#include "tfe/plugin.h"
+
+#ifndef TFE_SHARED
+#define TFE_SHARED __attribute__((visibility("default")))  // Written in C, called from Python.
+#define TFE_UPCALL  // Written in tfe/capi/upcalls.py, called from C.
+#endif
+
+enum { MAX_RANK = 64, MAX_NESTING = 64, ALIGNMENT = 64 };
+
+// The value of an opaque pointer: a kind, a generation and a slot in the table. Never an address.
+typedef uintptr_t Ref;
+
+// An interned string, never freed. It remembers what Python has said about it.
+typedef struct Name {
+  struct Name* next;
+  struct Name* as_device;  // The canonical spelling, if it is a well-formed device name.
+  uint64_t list_inputs;    // If it names an op: bit i is set if input i is a list.
+  bool is_op;
+  const char* text;
+} Name;
+
+typedef struct Payload {
+  struct Payload* next;
+  char* key;
+  char* value;
+} Payload;
+
+typedef struct Status {
+  Ref self;
+  TF_Code code;
+  char* message;  // This and the payloads are stale while the code is TF_OK.
+  Payload* payloads;
+} Status;
+
+// The memory behind one or more tensors.
+typedef struct Storage {
+  int users;
+  void* data;
+  size_t size;
+  void (*deallocator)(void* data, size_t size, void* arg);
+  void* deallocator_arg;
+  bool is_ours;  // From tfe's own allocation, so no one else can see it.
+  Ref owner;     // The Python object that the memory belongs to, if any.
+} Storage;
+
+typedef struct Tensor {
+  Ref self;
+  TF_DataType dtype;
+  int rank;
+  int64_t count;
+  Storage* storage;
+  int64_t dims[MAX_RANK];
+} Tensor;
+
+// All that dispatch needs to know about an input.
+typedef struct Site {
+  TF_DataType dtype;
+  Name* device;
+  Ref device_id;  // Unique to the device, as its name is not.
+} Site;
+
+typedef struct Device {
+  Ref self;
+  struct Device* next;
+  struct Handle* handles;  // Those whose data is not yet deallocated.
+  Ref context;
+  Name* name;
+  TFE_CustomDevice callbacks;
+  void* info;
+  int active;    // Callbacks in progress, on any thread.
+  bool retired;  // To be deleted as soon as none is.
+} Device;
+
+typedef struct Handle {
+  Ref self;
+  Site site;
+  int owners;      // References that callers must delete.
+  int ops;         // References from ops.
+  int wrappers;    // Python tensors that stand for `data`.
+  bool in_python;  // Python keeps a tensor under `self`.
+  bool can_wait;   // No one can tell when that tensor is released.
+  bool is_custom;  // From TFE_NewCustomDeviceTensorHandle, which gave the rest.
+  Device* device;  // Null once `data` is deallocated.
+  struct Handle* previous;
+  struct Handle* next;
+  void* data;
+  TFE_CustomDeviceTensorHandle methods;
+} Handle;
+
+// An op's attributes are a log of what the caller did, which Python replays. Each entry is this
+// header, a name and a value. tfe/bridge/op_log.py lists the tags.
+typedef struct LogEntry {
+  uint32_t tag;
+  uint32_t name_size;
+  uint32_t value_size;
+} LogEntry;
+
+typedef struct Op {
+  Ref self;
+  Ref attrs;  // The same record as a TFE_OpAttrs, once asked for.
+  Ref context;
+  Name* name;
+  Name* device;
+  Ref* inputs;
+  int input_count;
+  int input_room;
+  int next_argument;  // The input that the next call adds, or -1 once inference has ended.
+  int running;        // Executions in progress.
+  char* log;
+  size_t log_size;
+  size_t log_room;
+  char* mistake;  // Why the op cannot run, if a call with no status was refused.
+} Op;
+
+// table.c
+TFE_SHARED Ref tfe_new_ref(int kind, void* record);
+TFE_SHARED void tfe_free_ref(Ref ref);
+TFE_SHARED void* tfe_record(Ref ref);
+TFE_SHARED Ref tfe_next_ref(Ref after, int kind);
+
+// calls.c. Fails the C call that this thread is in.
+TFE_SHARED void tfe_fail(TF_Code code, const char* message, bool verbatim);
+TFE_SHARED Ref tfe_call_status(void);
+
+// names.c
+TFE_SHARED Name* tfe_intern(const char* text);
+
+// buffer.c
+TFE_SHARED bool tfe_fill_buffer(TF_Buffer* buffer, const void* data, size_t size);
+
+// tensor.c
+TFE_SHARED Ref tfe_lend_tensor(TF_DataType dtype, const int64_t* dims, int rank, void* data,
+                               size_t size, Ref owner);
+TFE_SHARED Storage* tfe_share_storage(Ref tensor);
+TFE_SHARED void tfe_release_storage(Storage* storage);
+
+// tstring.c. Strings end to end in `bytes`, and the length of each in `sizes`.
+TFE_SHARED void tfe_string_sizes(const TF_TString* strings, size_t count, int64_t* sizes);
+TFE_SHARED void tfe_join_strings(const TF_TString* strings, size_t count, char* bytes);
+TFE_SHARED void tfe_view_strings(TF_TString* strings, size_t count, const char* bytes,
+                                 const int64_t* sizes);
+
+// handle.c
+TFE_SHARED Ref tfe_new_handle(const Site* site, bool can_wait);
+TFE_SHARED bool tfe_retain_handle(Ref ref);
+TFE_SHARED void tfe_lend_handle(Ref ref);
+TFE_SHARED void tfe_end_loan(Ref ref);
+TFE_SHARED Handle* tfe_wrap_handle(Ref ref);
+TFE_SHARED Ref tfe_revive_handle(Handle* handle);
+TFE_SHARED void tfe_unwrap_handle(Handle* handle);
+
+// op.c
+TFE_SHARED Ref tfe_new_op(Ref context, Name* name, Name* device, const Ref* inputs, int count);
+TFE_SHARED bool tfe_log_attr(Op* op, uint32_t tag, const char* name, const void* value,
+                             size_t size);
+
+// execute.c
+TFE_SHARED Ref tfe_add_output(const Site* site, bool can_wait);
+TFE_SHARED void tfe_add_output_handle(Ref handle);
+TFE_SHARED void tfe_hand_over(Ref device, int expected);
+
+// device.c. Those with a status report a failure there.
+TFE_SHARED Ref tfe_new_device(Ref context, Name* name, const TFE_CustomDevice* callbacks,
+                              void* info);
+TFE_SHARED void tfe_retire_device(Ref device);
+TFE_SHARED Device* tfe_enter_device(Ref device, Ref status);
+TFE_SHARED void tfe_leave_device(Device* device);
+TFE_SHARED void tfe_device_execute(Ref device, Ref op, Ref* outputs, int room, int expected,
+                                   Ref status);
+
+// special.c
+TFE_SHARED void tfe_erf(double* values, size_t count);
+TFE_SHARED void tfe_erfc(double* values, size_t count);
+TFE_SHARED void tfe_lgamma(double* values, size_t count);
+
+// start.c
+TFE_SHARED bool tfe_owns_python(void);
+TFE_SHARED void tfe_python_is_ending(void);
+
+// debug.c
+TFE_SHARED bool tfe_is_debugging(void);
+
+// Fail unless the text is an op's name, or a well-formed device's. A yes is stored in the Name.
+TFE_UPCALL Name* look_up_op(Ref context, const char* text);
+TFE_UPCALL Name* parse_device_name(const char* text);
+
+// Runs the op, whose outputs arrive through execute.c. `signature` is all that the plan depends
+// on. Returns the name of the physical device that ran it, or 0.
+TFE_UPCALL uintptr_t run_op(Ref op, const char* signature, size_t size, const Ref* inputs,
+                            int room);
+
+TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice* callbacks,
+                           void* info);
+TFE_UPCALL void* host_pointer(Ref handle);
+
+// Drops the Python objects that are kept under these refs.
+TFE_UPCALL void release_objects(const Ref* refs, int count);
+
+// With TFE_DEBUG: where a record was made or deleted.
+TFE_UPCALL void note_stack(Ref ref, bool deleted, const uintptr_t* frames, int count);
+TFE_UPCALL void describe_deletion(Ref ref, TF_Buffer* text);
+
+// A C host is exiting: finish pending work, and later write reports.
+TFE_UPCALL void finish_work(void);
+TFE_UPCALL void write_reports(void);
+
+#endif  // TFE_RECORDS_H_

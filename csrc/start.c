@@ -1,0 +1,200 @@
+// Reaching Python: the one that the process already runs, or else one that we start. libtfe
+// does not link libpython, so every Python function is looked up by name.
+#include <Python.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "internal.h"
+
+// clang-format off
+#define PYTHON_FUNCTIONS(X) \
+  X(Py_DecRef) X(Py_GetVersion) X(Py_InitializeFromConfig) X(Py_IsInitialized) X(Py_PreInitialize) \
+  X(PyConfig_Clear) X(PyConfig_InitIsolatedConfig) X(PyConfig_SetBytesString) X(PyDict_GetItemString) \
+  X(PyDict_New) X(PyErr_Clear) X(PyEval_SaveThread) X(PyGILState_Check) X(PyGILState_Ensure) \
+  X(PyGILState_Release) X(PyImport_ImportModule) X(PyObject_CallFunction) X(PyOS_AfterFork_Child) \
+  X(PyOS_AfterFork_Parent) X(PyOS_BeforeFork) X(PyPreConfig_InitIsolatedConfig) X(PyRun_StringFlags) \
+  X(PyStatus_Exception) X(PyUnicode_AsUTF8)
+// clang-format on
+
+#define DECLARE(name) __typeof__(name)* name;
+static struct {
+  PYTHON_FUNCTIONS(DECLARE)
+} py;
+
+// Returns "" or what went wrong. The site folder is appended for installs that an isolated
+// interpreter does not see.
+static const char BIND_SOURCE[] =
+    "def bind(packages, header, build):\n"
+    "    import os, site, sys\n"
+    "    try:\n"
+    "        if packages and os.fsdecode(packages) not in sys.path:\n"
+    "            site.addsitedir(os.fsdecode(packages))\n"
+    "        from tfe.capi import bind\n"
+    "        bind(header, build)\n"
+    "        return ''\n"
+    "    except BaseException as error:\n"
+    "        cause = f'{sys.executable} cannot import tfe ({type(error).__name__}: {error})'\n"
+    "        return cause.encode(errors='backslashreplace').decode()\n";
+
+PythonFunctions tfe_python;
+bool python_has_ended;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static Interpreter interpreter;
+static bool owns_python;
+static char problem[PATH_SIZE];  // Why Python could not start. Empty if it did.
+
+bool tfe_owns_python(void) { return owns_python; }
+
+void tfe_python_is_ending(void) {
+  python_has_ended = true;
+  memset(&tfe_python, 0, sizeof tfe_python);
+}
+
+static bool find_functions(void* library) {
+  bool found = true;
+#define FIND(name) found &= (*(void**)& py.name = dlsym(library, #name)) != NULL;
+  PYTHON_FUNCTIONS(FIND)
+  return found;
+}
+
+// ---- fork ----
+
+static _Thread_local bool prepared_fork;
+static _Thread_local PyGILState_STATE fork_state;
+
+static void before_fork(void) {
+  prepared_fork = !py.PyGILState_Check();  // Otherwise Python itself is forking.
+  if (!prepared_fork) return;
+  fork_state = py.PyGILState_Ensure();
+  py.PyOS_BeforeFork();
+}
+
+static void after_fork(void (*resume)(void)) {
+  if (!prepared_fork) return;
+  resume();
+  py.PyGILState_Release(fork_state);
+}
+
+static void after_fork_in_parent(void) { after_fork(py.PyOS_AfterFork_Parent); }
+static void after_fork_in_child(void) { after_fork(py.PyOS_AfterFork_Child); }
+
+// ---- Starting ----
+
+static PyStatus initialize(void) {
+  PyPreConfig preconfig;
+  py.PyPreConfig_InitIsolatedConfig(&preconfig);  // Leaves the locale alone.
+  preconfig.utf8_mode = 1;
+  PyStatus status = py.Py_PreInitialize(&preconfig);
+  if (py.PyStatus_Exception(status)) return status;
+
+  PyConfig config;
+  py.PyConfig_InitIsolatedConfig(&config);
+  config.buffered_stdio = 0;  // Python is never finalised, so nothing would flush them.
+  status = py.PyConfig_SetBytesString(&config, &config.program_name, interpreter.executable);
+  if (!py.PyStatus_Exception(status)) status = py.Py_InitializeFromConfig(&config);
+  py.PyConfig_Clear(&config);
+  return status;
+}
+
+// The first import of `signal` takes SIGINT whatever the configuration says, so get it over with.
+static void import_signal_harmlessly(void) {
+  struct sigaction action;
+  sigaction(SIGINT, NULL, &action);
+  py.Py_DecRef(py.PyImport_ImportModule("_signal"));
+  py.PyErr_Clear();
+  sigaction(SIGINT, &action, NULL);
+}
+
+static void start_own_python(bool is_loaded) {
+  if (!find_interpreter(&interpreter, problem)) return;
+  if (!is_loaded && !load_libpython(&interpreter, problem)) return;
+  if (!is_loaded && !find_functions(interpreter.library)) {
+    snprintf(problem, sizeof problem, "libpython lacks a function: %s", dlerror());
+    return;
+  }
+  PyStatus status = initialize();
+  if (py.PyStatus_Exception(status)) {
+    snprintf(problem, sizeof problem,
+             "%.2000s failed (%s); repair it, or set TFE_PYTHON to another", interpreter.executable,
+             status.err_msg ? status.err_msg : "it asked to exit");
+    return;
+  }
+  import_signal_harmlessly();
+  owns_python = true;
+  py.PyEval_SaveThread();
+}
+
+// Takes no GIL of a running Python, so a thread that holds it cannot deadlock with us.
+static void find_python(void) {
+  bool is_loaded = find_functions(RTLD_DEFAULT);
+  size_t minor_version_size = (size_t)(strrchr(PY_VERSION, '.') - PY_VERSION) + 1;
+  if (is_loaded && strncmp(py.Py_GetVersion(), PY_VERSION, minor_version_size)) {
+    snprintf(problem, sizeof problem,
+             "the process has Python %.7s, but this library was built for %s; install tfe for that "
+             "version",
+             py.Py_GetVersion(), PY_VERSION);
+  } else if (!is_loaded || !py.Py_IsInitialized()) {
+    start_own_python(is_loaded);
+  }
+}
+
+static void call_at_exit(void (*upcall)(void)) {
+  Call call;
+  begin_call(&call, "exit");
+  upcall();
+  end_call(&call);
+}
+
+static void finish_at_exit(void) { call_at_exit(finish_work); }
+
+// A destructor runs after the host's exit handlers, so what they delete is not reported as leaked.
+__attribute__((destructor)) static void report_at_exit(void) {
+  if (owns_python && tfe_python.write_reports) call_at_exit(write_reports);
+}
+
+// Registered after NumPy is loaded, so that these run before its BLAS's own handlers.
+static void watch_process(void) {
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  atexit(finish_at_exit);
+}
+
+// With the GIL held. Writes what went wrong, if anything, to `cause`.
+static void call_bind(const char* header, char* cause, size_t room) {
+  PyObject* globals = py.PyDict_New();
+  py.Py_DecRef(globals ? py.PyRun_StringFlags(BIND_SOURCE, Py_file_input, globals, globals, NULL)
+                       : NULL);
+  PyObject* bind = globals ? py.PyDict_GetItemString(globals, "bind") : NULL;
+  PyObject* result =
+      bind ? py.PyObject_CallFunction(bind, "yss", interpreter.packages, header, BUILD_ID) : NULL;
+  const char* text = result ? py.PyUnicode_AsUTF8(result) : NULL;
+  snprintf(cause, room, "%s", text ? text : "Python cannot run any code");
+  py.PyErr_Clear();
+  py.Py_DecRef(result);
+  py.Py_DecRef(globals);
+}
+
+bool bind_python(const char* header) {
+  static pthread_once_t watching = PTHREAD_ONCE_INIT;
+  if (!python_has_ended) pthread_once(&once, find_python);
+  if (*problem) {
+    fail(TF_FAILED_PRECONDITION, "no-python", "cannot start Python: %s", problem);
+    return false;
+  }
+  if (python_has_ended || !py.Py_IsInitialized()) {
+    fail(TF_FAILED_PRECONDITION, "no-python", "Python has already shut down");
+    return false;
+  }
+  char cause[PATH_SIZE];
+  PyGILState_STATE state = py.PyGILState_Ensure();
+  call_bind(header, cause, sizeof cause);
+  py.PyGILState_Release(state);
+  if (*cause) {
+    fail(TF_FAILED_PRECONDITION, "no-python",
+         "%s; install tfe there, or set TFE_PYTHON to a Python that has it", cause);
+    return false;
+  }
+  if (owns_python) pthread_once(&watching, watch_process);
+  return true;
+}
