@@ -1,0 +1,38 @@
+"""Every built-in op against TensorFlow: its signature, and its samples in every dtype."""
+
+import inspect
+
+import pytest
+
+import tfe
+from tests.helpers import BUILT_IN_OPS
+from tests.parity import oracle
+from tfe.testing import cases
+
+every_op = pytest.mark.parametrize("op", BUILT_IN_OPS.values(), ids=BUILT_IN_OPS)
+
+
+def comparable(signature):
+    attrs = {a.name: a._replace(allowed=frozenset(a.allowed)) for a in signature.attrs.values()}
+    return signature.inputs, signature.outputs, attrs
+
+
+@every_op
+def test_signature(op):
+    assert comparable(op.signature) == comparable(oracle.tf_signature(op.name))
+    assert op.stateful == oracle.op_def_registry.get(op.name).is_stateful
+    ours, theirs = (inspect.signature(getattr(m.raw_ops, op.name)) for m in (tfe, oracle.tf))
+    assert list(ours.parameters) == list(theirs.parameters)
+
+
+@every_op
+def test_samples(op):
+    problems, compared = [], 0
+    for case in cases.cases(op):
+        try:
+            problems.append(oracle.disagreement(case))
+            compared += 1
+        except oracle.NoKernel:
+            continue
+    assert compared
+    assert not any(problems), "\n".join([*filter(None, problems)][:5])

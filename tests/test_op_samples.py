@@ -1,0 +1,40 @@
+"""What must hold for every op, whatever TensorFlow does."""
+
+import numpy as np
+import pytest
+
+import tfe
+from tests.helpers import BUILT_IN_OPS
+from tfe.runtime import registry
+from tfe.testing import cases
+
+every_op = pytest.mark.parametrize("op", BUILT_IN_OPS.values(), ids=BUILT_IN_OPS)
+
+
+@every_op
+def test_samples_succeed_unless_marked_as_mistakes(op):
+    assert any(not sample.fails for sample in op.samples)
+    for case in cases.cases(op):
+        outcome = cases.run(case)
+        assert isinstance(outcome, Exception) == case.sample.fails, f"{case.describe()}: {outcome}"
+        if case.sample.fails:
+            assert op.name in str(outcome)
+
+
+@every_op
+def test_kernel_does_not_write_to_its_inputs(op):
+    for case in cases.cases(op):
+        if case.sample.fails or not all(
+            isinstance(value, np.ndarray) for value in case.flat_inputs
+        ):
+            continue
+        inputs = [tfe.constant(value) for value in case.flat_inputs]
+        tfe.execute(op.name, inputs, case.attrs)
+        for tensor, value in zip(inputs, case.flat_inputs, strict=True):
+            assert cases.agree(np.asarray(tensor), value, tolerance=0), case.describe()
+
+
+def test_each_op_can_be_found_without_loading_every_family():
+    texts = [path.read_text() for path in tfe.ops._families()]
+    assert [name for name in BUILT_IN_OPS if not any(f'"{name}"' in text for text in texts)] == []
+    assert registry.find("NoSuchOp") is None

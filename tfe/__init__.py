@@ -1,0 +1,83 @@
+"""TensorFlow's C API without TensorFlow, and the same runtime for Python.
+
+The names in `__all__` are public. Every other name and module is internal.
+"""
+
+from tfe import devices, errors, raw_ops
+from tfe.api import startup as _startup
+from tfe.api.extending import register_kernel, register_op
+from tfe.api.scopes import device, load_plugin, register_custom_device
+from tfe.api.tracing import trace
+from tfe.api.values import Variable, constant
+from tfe.runtime.context import Context, current_context
+from tfe.runtime.custom import CustomDevice, Operation
+from tfe.runtime.dispatch import execute
+from tfe.runtime.dtypes import (
+    DType,
+    as_dtype,
+    bfloat16,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    resource,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+    variant,
+)
+from tfe.runtime.dtypes import bool_ as bool
+from tfe.runtime.dtypes import float16 as half
+from tfe.runtime.dtypes import float64 as double
+from tfe.runtime.tensor import Tensor
+
+__all__ = [
+    "Context",
+    "CustomDevice",
+    "DType",
+    "Operation",
+    "Tensor",
+    "Variable",
+    "as_dtype",
+    "bfloat16",
+    "bool",
+    "complex64",
+    "complex128",
+    "constant",
+    "current_context",
+    "device",
+    "devices",
+    "double",
+    "errors",
+    "execute",
+    "float16",
+    "float32",
+    "float64",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "load_plugin",
+    "raw_ops",
+    "register_custom_device",
+    "register_kernel",
+    "register_op",
+    "resource",
+    "string",
+    "trace",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "variant",
+]
+
+_startup.start()

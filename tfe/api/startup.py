@@ -1,0 +1,24 @@
+"""Joins the layers when `tfe` is imported, and acts on the environment's switches."""
+
+import os
+
+from tfe import ops
+from tfe.api.tracing import trace_until_exit
+from tfe.bridge import leaks, pointers
+from tfe.runtime import context, registry
+
+
+def _load_listed_plugins(new: context.Context) -> None:
+    if os.environ.get("TFE_PLUGINS"):
+        from tfe.plugins import loading
+
+        loading.load_from_environment(new)
+
+
+def start() -> None:
+    registry.loaders.append(ops.load)
+    pointers.install()
+    leaks.report_at_exit()
+    context.on_new_context.append(_load_listed_plugins)
+    if path := os.environ.get("TFE_TRACE"):
+        trace_until_exit(path.replace("%p", str(os.getpid())))

@@ -1,0 +1,140 @@
+"""Traces of ops, copies and device callbacks, in the format that Perfetto and Chrome read."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from tfe.runtime import errors, process
+from tfe.runtime.cpu import Cpu
+from tfe.runtime.device import Device
+from tfe.runtime.plans import Plan
+from tfe.runtime.shapes import show
+from tfe.runtime.state import Observer, everywhere
+from tfe.runtime.tensor import Tensor
+
+T = TypeVar("T")
+BATCH = 1000  # Events are written as they come, so a long trace takes no more memory.
+
+
+class Tracer(Observer):
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.fsdecode(path)
+        self._pid = os.getpid()
+        self._lock = threading.RLock()
+        self._threads: set[int] = set()
+        self._events: list[dict[str, Any]] = []
+        self._failure: OSError | None = None
+        try:
+            self._file = open(path, "wb", buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        first = {
+            "name": "process_name",
+            "ph": "M",
+            "pid": self._pid,
+            "tid": 0,
+            "args": {"name": "tfe"},
+        }
+        self._write(f'{{"traceEvents": [\n{json.dumps(first)}')
+        everywhere.append(self)
+
+    def op(
+        self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
+    ) -> list[Tensor]:
+        details = {"device": plan.device.name, "inputs": [*map(_describe, inputs[:16])]}
+        return self._span(plan.call.op.name, "op", details, proceed)
+
+    def copy(self, tensor: Tensor, target: Device, proceed: Callable[[], Tensor]) -> Tensor:
+        details = {"from": tensor.device, "to": target.name, "tensor": _describe(tensor)}
+        return self._span("copy", "copy", details, proceed)
+
+    def callback(self, device: Device, name: str, proceed: Callable[[], T]) -> T:
+        return self._span(
+            f"{device.spec.short} {name}", "callback", {"device": device.name}, proceed
+        )
+
+    def _span(
+        self, name: str, category: str, details: dict[str, Any], proceed: Callable[[], T]
+    ) -> T:
+        if os.getpid() != self._pid:  # The file is the parent's.
+            return proceed()
+        start = time.perf_counter_ns()
+        try:
+            return proceed()
+        except Exception as error:
+            details["error"] = str(error)
+            raise
+        finally:
+            times = {"ts": start / 1000, "dur": (time.perf_counter_ns() - start) / 1000}
+            self._add({"name": name, "cat": category, "ph": "X", **times, "args": details})
+
+    def _add(self, event: dict[str, Any]) -> None:
+        where = {"pid": self._pid, "tid": threading.get_native_id()}
+        with self._lock:
+            if where["tid"] not in self._threads:
+                self._threads.add(where["tid"])
+                name = threading.current_thread().name.replace("Dummy", "C thread")
+                self._events.append(
+                    {"name": "thread_name", "ph": "M", **where, "args": {"name": name}}
+                )
+            self._events.append(event | where)
+            if len(self._events) >= BATCH:
+                self._flush()
+
+    def _flush(self) -> None:
+        events, self._events = self._events, []
+        self._write("".join(f",\n{json.dumps(event)}" for event in events))
+
+    def _write(self, text: str) -> None:
+        """A full disk must not fail the op that happens to fill the batch."""
+        data = memoryview(text.encode())
+        try:
+            while data and not (self._failure or self._file.closed):
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self._failure = error
+
+    def close(self) -> None:
+        everywhere.remove(self)
+        if os.getpid() != self._pid:
+            return
+        with self._lock, self._file:
+            self._flush()
+            self._write("\n]}\n")
+        if self._failure:
+            raise self._cannot_write(self._failure)
+
+    def _cannot_write(self, error: OSError) -> errors.OpError:
+        kind = (
+            errors.NotFoundError
+            if isinstance(error, FileNotFoundError)
+            else errors.FailedPreconditionError
+        )
+        return kind(f"cannot write the trace {self._path!r}: {error.strerror}")
+
+
+def _describe(tensor: Tensor) -> str:
+    """Watching must not cause a callback or a wait, so only a finished CPU tensor gives its shape."""
+    known = isinstance(tensor._kind.device, Cpu) and type(tensor) is Tensor
+    return f"{tensor.dtype.name} {show(tensor.shape)}" if known else tensor.dtype.name
+
+
+@contextmanager
+def trace(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Writes what every thread dispatches during the block to a JSON file, for ui.perfetto.dev."""
+    tracer = Tracer(path)
+    try:
+        yield
+    finally:
+        tracer.close()
+
+
+def trace_until_exit(path: str) -> None:
+    try:
+        process.on_report(Tracer(path).close)
+    except errors.OpError as error:
+        process.log(f"TFE_TRACE: {error}")

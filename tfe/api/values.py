@@ -1,0 +1,125 @@
+"""Constants and variables."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from tfe.runtime import dtypes, errors, names
+from tfe.runtime.context import current_context
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.dtypes import DType
+from tfe.runtime.operators import Operators
+from tfe.runtime.raw import ops
+from tfe.runtime.resources import ANONYMOUS
+from tfe.runtime.shapes import TensorShape, show
+from tfe.runtime.state import state
+from tfe.runtime.tensor import Tensor, describe
+
+
+def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None) -> Tensor:
+    """A tensor with a copy of `value`. Python's floats become float32, and its ints int32.
+
+    With `shape`, the value is reshaped, or repeated if it is a single one. The tensor is on a CPU,
+    even in a custom device's scope; `to_device` puts it there.
+    """
+    wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    tensor = to_tensor(value, wanted)
+    if wanted and tensor.dtype is not wanted:
+        raise errors.BadTypeError(f"the tensor is {tensor.dtype.name}, not {wanted.name}; use Cast")
+    if shape is not None:
+        tensor = _with_shape(tensor, tuple(shape))
+    if state.device and tensor._kind.device.is_host:
+        spec = names.parse(state.device)
+        cpus = (cpu for cpu in current_context().physical if spec.matches(cpu.spec))
+        return tensor._moved(next(cpus, tensor._kind.device).kind(tensor.dtype))
+    return tensor
+
+
+def _with_shape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    array = tensor._array()
+    if min(shape, default=0) < 0 or array.size not in (1, math.prod(shape)):
+        raise errors.BadTypeError(f"{array.size} values do not fill the shape {show(shape)}")
+    return to_tensor(
+        np.broadcast_to(array.reshape(shape if array.size != 1 else ()), shape), tensor.dtype
+    )
+
+
+class Variable(Operators):
+    """A tensor that can be assigned to, on the device that is in scope when it is made."""
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool = True,
+        *,
+        name: str = "Variable",
+        dtype: Any = None,
+    ) -> None:
+        value = constant(initial_value() if callable(initial_value) else initial_value, dtype)
+        self.name = name
+        self.trainable = trainable
+        self._dtype, self._shape = value.dtype, value.shape
+        self.handle: Tensor = ops.VarHandleOp(
+            value.dtype, value.shape, shared_name=ANONYMOUS, debug_name=name
+        )
+        ops.AssignVariableOp(self.handle, value)
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        return self._shape
+
+    @property
+    def device(self) -> str:
+        return self.handle.device
+
+    def read_value(self) -> Tensor:
+        """The value now, which later assignments do not change."""
+        value: Tensor = ops.ReadVariableOp(self.handle, self._dtype)
+        return value
+
+    def assign(self, value: Any) -> Self:
+        return self._update(ops.AssignVariableOp, value)
+
+    def assign_add(self, delta: Any) -> Self:
+        return self._update(ops.AssignAddVariableOp, delta)
+
+    def assign_sub(self, delta: Any) -> Self:
+        return self._update(ops.AssignSubVariableOp, delta)
+
+    def _update(self, op: Any, value: Any) -> Self:
+        tensor = to_tensor(value, self._dtype)
+        if tensor.dtype is not self._dtype or tensor.shape != self._shape:
+            raise errors.BadValueError(
+                f"variable {self.name!r} is {self._dtype.name} {show(self._shape)}, but the value "
+                f"is {tensor.dtype.name} {show(tensor.shape)}"
+            )
+        op(self.handle, tensor)
+        return self
+
+    def _tensor(self) -> Tensor:
+        return self.read_value()
+
+    def __iadd__(self, other: Any) -> Self:
+        raise errors.BadTypeError("`+=` would replace the variable with a tensor; use assign_add")
+
+    def __isub__(self, other: Any) -> Self:
+        raise errors.BadTypeError("`-=` would replace the variable with a tensor; use assign_sub")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.read_value(), self.trainable, self.name)
+
+    def __repr__(self) -> str:
+        try:
+            return f"<tfe.Variable {self.name!r}: {describe(self.read_value())}>"
+        except Exception as error:
+            return f"<tfe.Variable {self.name!r}: unavailable: {error}>"
+
+
+def _restore(value: Tensor, trainable: bool, name: str) -> Variable:
+    return Variable(value, trainable, name=name)

@@ -1,0 +1,1 @@
+"""The boundary with C: pointers to objects, statuses to exceptions, and back."""

@@ -1,0 +1,129 @@
+"""TF_Tensor and NumPy arrays, which share their memory wherever they can."""
+
+import threading
+
+import numpy as np
+
+from tfe.bridge import objects
+from tfe.bridge.library import Pointer, ffi, lib, record
+from tfe.runtime import dtypes, errors
+from tfe.runtime.cpu import HOST
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.tensor import Tensor
+
+# Aligning a result means copying it, which is not worth while for a larger one.
+_MOST_TO_ALIGN = 1 << 20
+_exposing = threading.Lock()
+
+
+def address_of(array: Array) -> int:
+    address: int = array.__array_interface__["data"][0]
+    return address
+
+
+def _aligned_bytes(size: int) -> Array:
+    block = np.empty(size + lib.ALIGNMENT, np.uint8)
+    return block[-address_of(block) % lib.ALIGNMENT :][:size]
+
+
+def expose(tensor: Tensor) -> Array:
+    """A CPU tensor's elements, dense and at an address that no longer changes."""
+    array: Array = tensor._value
+    is_ours_alone = array.base is None and array.nbytes <= _MOST_TO_ALIGN
+    if array.flags.c_contiguous and not (is_ours_alone and address_of(array) % lib.ALIGNMENT):
+        return array
+    dense = _aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+    dense[...] = array
+    with _exposing:
+        if tensor._value is array:
+            tensor._value = dense
+    return dense if tensor._value is dense else expose(tensor)
+
+
+def to_c(tensor: Tensor) -> int:
+    """A new TF_Tensor for a tensor on a CPU."""
+    owner: tuple[object, ...]
+    if tensor.dtype is dtypes.string:
+        memory, contents = _write_strings(tensor._value)
+        owner = memory, contents
+    elif tensor.dtype in dtypes.OBJECTS:  # Opaque to C, which can only put it in a handle again.
+        memory = _aligned_bytes(0)
+        owner = tensor, memory
+    else:
+        memory = expose(tensor)
+        owner = (memory,)
+    shape = tensor._value.shape
+    data = ffi.cast("void*", address_of(memory))
+    return int(
+        lib.tfe_lend_tensor(
+            tensor.dtype.as_datatype_enum,
+            shape,
+            len(shape),
+            data,
+            memory.nbytes,
+            objects.keep(owner),
+        )
+    )
+
+
+def from_c(ref: int) -> Tensor:
+    """A host tensor for a TF_Tensor, which shares the memory and keeps it alive."""
+    source = record("Tensor", ref)
+    dtype = dtypes.BY_ENUM[source.dtype]
+    shape = ffi.unpack(source.dims, source.rank)
+    if dtype is dtypes.string:
+        array = _read_strings(source.storage.data, source.count)
+    elif dtype in dtypes.OBJECTS:
+        return _resolved_from(source.storage, dtype)
+    else:
+        storage = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
+        array = np.asarray(Memory(storage.data, source.count * dtype.size, storage)).view(
+            dtype._numpy
+        )
+    return Tensor(array.reshape(shape), HOST.kind(dtype))
+
+
+class Memory:
+    """Bytes at an address, as NumPy takes them. Arrays over them keep `owner` alive."""
+
+    def __init__(self, data: Pointer, size: int, owner: object) -> None:
+        self.owner = owner
+        # NumPy refuses a null address even for no bytes.
+        address = int(ffi.cast("uintptr_t", data)) or lib.ALIGNMENT
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (size,),
+            "typestr": "|u1",
+            "data": (address, False),
+        }
+
+
+def _resolved_from(storage: Pointer, dtype: DType) -> Tensor:
+    original = objects.table[storage.owner][0] if storage.owner else None
+    if not isinstance(original, Tensor):
+        raise errors.InvalidArgumentError(
+            f"a {dtype.name} tensor can only come from an op [wrong-dtype]"
+        )
+    return original._moved(original._kind)
+
+
+def _read_strings(data: Pointer, count: int) -> Array:
+    sizes = np.empty(count, np.int64)
+    lib.tfe_string_sizes(data, count, ffi.from_buffer("int64_t[]", sizes))
+    joined = bytearray(sum(sizes.tolist()))
+    lib.tfe_join_strings(data, count, ffi.from_buffer(joined))
+    view, ends = memoryview(joined), np.cumsum(sizes).tolist()
+    strings = np.empty(count, object)
+    strings[:] = [bytes(view[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+    return strings
+
+
+def _write_strings(array: Array) -> tuple[Array, bytes]:
+    """The TF_TStrings, and the bytes that the long ones view."""
+    strings = array.reshape(-1).tolist()
+    contents = b"\0".join(strings)
+    memory = _aligned_bytes(len(strings) * ffi.sizeof("TF_TString"))
+    sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+    target = ffi.cast("TF_TString*", address_of(memory))
+    lib.tfe_view_strings(target, len(strings), contents, ffi.from_buffer("int64_t[]", sizes))
+    return memory, contents

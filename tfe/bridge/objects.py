@@ -1,0 +1,128 @@
+"""The Python objects that C holds, by the ref that C knows each as."""
+
+import threading
+from typing import Any
+
+from tfe.bridge.library import KINDS, Pointer, ffi, intern, lib, record, text
+from tfe.runtime import dtypes, errors
+from tfe.runtime.context import Context
+from tfe.runtime.custom import Custom
+from tfe.runtime.tensor import Kind, Tensor
+
+# A result below this many bytes may be released some time after its handle is deleted.
+SMALL = 4096
+
+# The devices that are written in C, by their refs.
+c_devices: dict[int, Custom] = {}
+
+
+class ForeignData:
+    """The value of a tensor on a C device. It keeps the plugin's data alive."""
+
+    __slots__ = ("handle",)
+
+    def __init__(self, handle: Pointer) -> None:
+        self.handle = handle
+
+    def __del__(self, unwrap: Any = lib.tfe_unwrap_handle) -> None:  # `lib` may be gone at exit.
+        unwrap(self.handle)
+
+
+class _Table(dict[int, Any]):
+    def __missing__(self, ref: int) -> Tensor:
+        """A C device's handle gets its tensor only when Python first needs one."""
+        handle = record("Handle", ref)
+        if not (handle and kind_of(ref) == "TFE_TensorHandle" and handle.is_custom):
+            raise errors.InvalidArgumentError(
+                f"the {kind_of(ref)} was already deleted [deleted-pointer]"
+            )
+        kind = kind_at(handle.site)
+        tensor: Tensor = self.setdefault(ref, Tensor(ForeignData(lib.tfe_wrap_handle(ref)), kind))
+        return tensor
+
+
+table = _Table()
+_KIND_NAMES = {number: name for name, number in KINDS.items() if number}
+
+
+def kind_of(ref: int) -> str | None:
+    return _KIND_NAMES.get(ref >> 56)
+
+
+def is_live(ref: int, kind: str) -> bool:
+    return kind_of(ref) == kind and bool(lib.tfe_record(ref))
+
+
+def keep(value: Any, kind: str = "Object") -> int:
+    """A new ref for an object, which lives until `drop`."""
+    ref: int = lib.tfe_new_ref(KINDS[kind], ffi.NULL)
+    if not ref:
+        raise MemoryError
+    table[ref] = value
+    return ref
+
+
+def drop(ref: int) -> None:
+    lib.tfe_free_ref(ref)
+    table.pop(ref, None)
+
+
+# ---- Contexts ----
+
+_context_refs: dict[Context, int] = {}
+_context_lock = threading.Lock()
+
+
+def context_ref(context: Context) -> int:
+    """The one TFE_Context* of a context, which is valid until it closes."""
+    with _context_lock:
+        if context not in _context_refs:
+            context.check_open()
+            _context_refs[context] = keep(context, "TFE_Context")
+            context.on_close.callback(lambda: drop(_context_refs.pop(context)))
+        return _context_refs[context]
+
+
+# ---- Handles ----
+
+
+def site_of(kind: Kind) -> Pointer:
+    if kind.site is None:
+        fields = kind.dtype.as_datatype_enum, intern(kind.device.name), kind.device.id
+        kind.site = ffi.new("Site*", fields)
+    return kind.site
+
+
+def kind_at(site: Pointer) -> Kind:
+    device = c_devices.get(site.device_id)
+    if device is None:
+        raise errors.FailedPreconditionError(
+            f"the handle is on {text(site.device.text)}, whose context was deleted [context-deleted]"
+        )
+    return device.kind(dtypes.BY_ENUM[site.dtype])
+
+
+def kind_of_handle(ref: int) -> Kind:
+    handle = record("Handle", ref)
+    kind: Kind = kind_at(handle.site) if handle.is_custom else table[ref]._kind
+    return kind
+
+
+def tensor_of(ref: int) -> Tensor:
+    """The tensor behind a borrowed handle. While the handle lives, C gets the same one back."""
+    tensor: Tensor = table[ref]
+    tensor._handle = ref
+    return tensor
+
+
+def handle_for(tensor: Tensor) -> int:
+    """A reference to a handle for the tensor, to be deleted by whoever gets it."""
+    ref: int = getattr(tensor, "_handle", 0)
+    if isinstance(tensor._kind.device, Custom) and type(tensor._value) is ForeignData:
+        ref = lib.tfe_revive_handle(tensor._value.handle)
+    elif not lib.tfe_retain_handle(ref):
+        ref = tensor._handle = lib.tfe_new_handle(site_of(tensor._kind), False)
+        if not ref:
+            raise MemoryError
+    table[ref] = tensor
+    return ref

@@ -1,0 +1,62 @@
+"""The attributes of a TFE_Op, which C keeps as a log of what the caller did.
+
+The tags are:
+  s i f b t I   a string, int, float, bool, dtype or list of ints, set by csrc/op.c
+  P             any value, pickled by `set_attr`
+  x             an input argument, as a byte for each tensor's dtype
+  A             TFE_OpAddAttrs: the other op's name, and its log
+"""
+
+import pickle
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tfe.bridge.library import Pointer, ffi, lib, text
+from tfe.runtime import dtypes, registry
+from tfe.runtime.attrs import to_bytes, to_text
+from tfe.runtime.call import infer
+
+_ENTRY = struct.Struct("III")
+_DECODERS: dict[str, Callable[[memoryview], Any]] = {
+    "s": lambda value: to_text(bytes(value)),
+    "i": lambda value: value.cast("q")[0],
+    "f": lambda value: value.cast("f")[0],
+    "b": lambda value: bool(value[0]),
+    "t": lambda value: dtypes.BY_ENUM[value.cast("i")[0]],
+    "I": lambda value: tuple(value.cast("q")),
+    "P": pickle.loads,  # Safe, since no function lets a caller choose these bytes.
+}
+
+
+def set_attr(op: Pointer, name: str, value: Any) -> None:
+    data = pickle.dumps(value)
+    if not lib.tfe_log_attr(op, ord("P"), to_bytes(name), data, len(data)):
+        raise MemoryError
+
+
+def read_attrs(op: Pointer) -> dict[str, Any]:
+    """Those that were set or inferred, without defaults."""
+    attrs: dict[str, Any] = {}
+    if op.log_size:
+        _replay(text(op.name.text), memoryview(ffi.unpack(op.log, op.log_size)), attrs)
+    return attrs
+
+
+def _entries(log: memoryview) -> Iterator[tuple[str, str, memoryview]]:
+    while log:
+        tag, name_size, value_size = _ENTRY.unpack_from(log)
+        start = _ENTRY.size + name_size
+        yield chr(tag), to_text(bytes(log[_ENTRY.size : start])), log[start : start + value_size]
+        log = log[start + value_size :]
+
+
+def _replay(op_name: str, log: memoryview, attrs: dict[str, Any]) -> None:
+    arguments = iter(registry.look_up(op_name).signature.inputs)
+    for tag, name, value in _entries(log):
+        if tag == "A":
+            _replay(name, value, attrs)
+        elif tag != "x":
+            attrs.setdefault(name, _DECODERS[tag](value))
+        elif argument := next(arguments, None):  # Surplus inputs are reported at execution.
+            infer(argument, [dtypes.BY_ENUM[number] for number in value], attrs)

@@ -1,0 +1,78 @@
+"""Exceptions as statuses, and statuses as exceptions."""
+
+import threading
+from types import TracebackType
+
+from tfe.bridge.library import lib, record, text
+from tfe.runtime import errors
+
+
+class _Waiting(threading.local):
+    status: "Status | None" = None  # The innermost call from Python into C.
+
+
+_waiting = _Waiting()
+
+
+def report(error: BaseException) -> None:
+    """Fails the C call that this thread is serving."""
+    status = errors.as_op_error(error)
+    message = status.message.replace("\0", "\\0").encode(errors="backslashreplace")
+    lib.tfe_fail(status.error_code, message, status._relayed)
+    for key, value in status.experimental_payloads.items():
+        if lib.tfe_call_status():
+            lib.TF_SetPayload(lib.tfe_call_status(), key.encode(), value.encode(errors="replace"))
+    if _waiting.status:
+        _waiting.status.cause = error, message.decode()
+
+
+class Status:
+    """`with Status() as status:` lends C a TF_Status, and raises what C leaves in it.
+
+    If that is an exception of Python code further in, the exception itself is raised, with its
+    traceback.
+    """
+
+    def __init__(self) -> None:
+        self.cause: tuple[BaseException, str] | None = None
+
+    def __enter__(self) -> int:
+        self._ref: int = lib.TF_NewStatus()
+        if not self._ref:
+            raise MemoryError
+        self._outer, _waiting.status = _waiting.status, self
+        return self._ref
+
+    def __exit__(
+        self, kind: object, raised: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        _waiting.status = self._outer
+        try:
+            if raised is None:
+                self._raise_any_error()
+        finally:
+            self.cause = None
+            if lib.tfe_record(self._ref):
+                lib.TF_DeleteStatus(self._ref)
+
+    def _raise_any_error(self) -> None:
+        status = record("Status", self._ref)
+        if not status:
+            raise errors.InternalError(
+                "a plugin deleted the status that it was lent [device-status]"
+            )
+        if not status.code:
+            return
+        message = text(status.message) if status.message else ""
+        if self.cause and message.endswith(self.cause[1]):
+            raise self.cause[0]
+        error = errors.from_code(status.code, message)
+        error._relayed = True
+        payload = status.payloads
+        while payload:
+            error.experimental_payloads[text(payload.key)] = text(payload.value)
+            payload = payload.next
+        try:
+            raise error
+        finally:
+            del error  # Its traceback holds this frame, and a cycle would delay deallocators.

@@ -1,0 +1,26 @@
+"""The bodies of the C functions that are not in csrc/. Each has its function's name."""
+
+import importlib
+
+from tfe.bridge import marshal
+from tfe.bridge.library import DESCRIPTION, PACKAGE
+
+# A header's modules are imported when C first calls one of its functions.
+MODULES = {
+    "records.h": ["upcalls", "execute"],
+    "tensorflow/c/c_api.h": ["device_lists"],
+    "tensorflow/c/eager/c_api.h": ["contexts", "handles", "ops"],
+    "tensorflow/c/eager/c_api_experimental.h": ["contexts", "handles", "ops"],
+    "tfe/plugin.h": ["plugin"],
+}
+
+
+def bind(header: str, build: str) -> None:
+    """Called by csrc/start.c."""
+    if build != DESCRIPTION["build"]:
+        raise ImportError(f"the tfe in {PACKAGE} is another version than the libtfe.so in use")
+    bodies = {}
+    for module in MODULES[header]:
+        bodies.update(vars(importlib.import_module(f"{__name__}.{module}")))
+    for name, (result, arguments) in DESCRIPTION["headers"][header].items():
+        marshal.serve(name, bodies.get(name), result, arguments)

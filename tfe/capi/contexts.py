@@ -1,0 +1,79 @@
+"""The eager headers: contexts and their options."""
+
+from typing import Any
+
+from tfe.bridge.library import Pointer, fill_buffer
+from tfe.runtime import errors, names, plans
+from tfe.runtime.context import Context, Policy
+from tfe.runtime.device import Device
+
+Options = dict[str, Any]  # Keyword arguments for Context.
+
+
+def TFE_NewContextOptions() -> Options:
+    return {}
+
+
+def TFE_ContextOptionsSetConfig(options: Options, proto: bytes) -> None:
+    from tfe.io import protos
+
+    config = protos.parse("ConfigProto", proto)
+    options["cpus"] = {entry.key: entry.value for entry in config.device_count}.get("CPU", 1)
+    options["soft_placement"] = config.allow_soft_placement
+    options["log_placement"] = config.log_device_placement
+
+
+def TFE_ContextOptionsSetDevicePlacementPolicy(options: Options, policy: int) -> None:
+    options["device_policy"] = Policy(policy).name
+
+
+def TFE_NewContext(options: Options) -> Context:
+    return Context(**options)
+
+
+def TFE_DeleteContext(context: Context) -> None:
+    context.close()
+
+
+def TFE_ContextListDevices(context: Context) -> list[Device]:
+    return list(context.physical)
+
+
+def TFE_IsCustomDevice(context: Context, name: str) -> bool:
+    return name in context.custom
+
+
+def TFE_HostAddressSpace(context: Context, buffer: Pointer) -> None:
+    fill_buffer(buffer, names.LOCAL.encode())
+
+
+def TFE_ContextClearCaches(context: Context) -> None:
+    context.kernel_state.clear()
+    plans.forget()
+
+
+def TFE_ContextSetThreadLocalDevicePlacementPolicy(context: Context, policy: int) -> None:
+    context.thread.policy = Policy(policy)
+
+
+def TFE_ContextGetDevicePlacementPolicy(context: Context) -> int:
+    return context.policy
+
+
+def TFE_ContextSetSoftDevicePlacement(context: Context, enable: int) -> None:
+    context.soft_placement = bool(enable)
+    plans.forget()
+
+
+def TFE_ContextSetLogDevicePlacement(context: Context, enable: int) -> None:
+    context.log_placement(bool(enable))
+
+
+def TFE_ContextStartStep(context: Context) -> None:
+    context.steps += 1
+
+
+def TFE_ContextEndStep(context: Context) -> None:
+    if not context.steps:
+        raise errors.FailedPreconditionError("`ctx` has no step to end [bad-count]")
+    context.steps -= 1

@@ -1,0 +1,155 @@
+"""The eager headers: the attributes of a TFE_Op, apart from those that csrc/op.c records."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfe.bridge.library import Pointer, ffi, fill_buffer, text
+from tfe.bridge.marshal import MAX_BYTES
+from tfe.bridge.op_log import read_attrs, set_attr
+from tfe.runtime import dtypes, registry
+from tfe.runtime.attrs import NameAttrs, to_shape, to_text
+from tfe.runtime.call import argument_length, with_defaults
+from tfe.runtime.context import Context
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.names import suggest
+from tfe.runtime.registry import OpDef
+from tfe.runtime.shapes import MAX_RANK, TensorShape
+from tfe.runtime.signature import ArgDef
+from tfe.runtime.tensor import Tensor
+
+# In the order of TF_AttrType.
+_ATTR_TYPES = ("string", "int", "float", "bool", "type", "shape", "tensor", "placeholder", "func")
+
+
+def _definition(op: Pointer) -> OpDef:
+    return registry.look_up(text(op.name.text))
+
+
+def _no_such(op: OpDef, what: str, name: str, known: Any) -> InvalidArgumentError:
+    return InvalidArgumentError(
+        f"{op.name} has no {what} named {name!r}{suggest(name, known)} [unknown-name]"
+    )
+
+
+def _attr_type(op: OpDef, name: str, is_list: Pointer) -> int:
+    attr = op.signature.attrs.get(name)
+    if attr is None:
+        raise _no_such(op, "attribute", name, op.signature.attrs)
+    is_list[0] = attr.is_list
+    return _ATTR_TYPES.index(attr.kind)
+
+
+def TFE_OpGetAttrType(op: Pointer, name: str, is_list: Pointer) -> int:
+    return _attr_type(_definition(op), name, is_list)
+
+
+def TFE_OpNameGetAttrType(context: Context, op_name: str, name: str, is_list: Pointer) -> int:
+    return _attr_type(registry.look_up(op_name), name, is_list)
+
+
+def _all_attrs(op: Pointer) -> dict[str, Any]:
+    return with_defaults(_definition(op), read_attrs(op))
+
+
+def _length(op: Pointer, what: str, args: Sequence[ArgDef], name: str) -> int:
+    by_name = {arg.name: arg for arg in args}
+    if name not in by_name:
+        raise _no_such(_definition(op), what, name, by_name)
+    return argument_length(_definition(op), by_name[name], _all_attrs(op))
+
+
+def TFE_OpGetInputLength(op: Pointer, name: str) -> int:
+    return _length(op, "input", _definition(op).signature.inputs, name)
+
+
+def TFE_OpGetOutputLength(op: Pointer, name: str) -> int:
+    return _length(op, "output", _definition(op).signature.outputs, name)
+
+
+def _shape(dims: Pointer, rank: int) -> TensorShape | None:
+    if rank > MAX_RANK:
+        raise InvalidArgumentError(f"`num_dims` is {rank}, and the limit is {MAX_RANK} [bad-shape]")
+    if rank > 0 and not dims:
+        raise InvalidArgumentError(f"`dims` is null, but `num_dims` is {rank} [null-pointer]")
+    return to_shape(None if rank < 0 else [dims[index] for index in range(rank)])
+
+
+def TFE_OpSetAttrShape(op: Pointer, name: str, dims: Pointer, rank: int) -> None:
+    set_attr(op, name, _shape(dims, rank))
+
+
+def TFE_OpSetAttrShapeList(op: Pointer, name: str, dims: list[Pointer], ranks: list[int]) -> None:
+    set_attr(op, name, tuple(map(_shape, dims, ranks)))
+
+
+def TFE_OpSetAttrTensor(op: Pointer, name: str, value: Tensor) -> None:
+    if value.dtype in (dtypes.resource, dtypes.variant):
+        raise InvalidArgumentError(
+            f"`tensor` is a {value.dtype.name}, which cannot be an attribute [wrong-dtype]"
+        )
+    set_attr(op, name, value)
+
+
+def _string(data: Pointer, size: int) -> str:
+    if size and not data:
+        raise InvalidArgumentError(
+            f"an item of `values` is null, but has {size} bytes [null-pointer]"
+        )
+    if size > MAX_BYTES:
+        raise InvalidArgumentError(
+            f"an item of `values` has {size} bytes, and the limit is 2 GiB [too-large]"
+        )
+    return to_text(ffi.buffer(data, size)[:]) if size else ""
+
+
+def TFE_OpSetAttrStringList(
+    op: Pointer, name: str, values: list[Pointer], sizes: list[int]
+) -> None:
+    set_attr(op, name, tuple(map(_string, values, sizes)))
+
+
+def TFE_OpSetAttrFloatList(op: Pointer, name: str, values: list[float]) -> None:
+    set_attr(op, name, tuple(values))
+
+
+def TFE_OpSetAttrBoolList(op: Pointer, name: str, values: list[int]) -> None:
+    set_attr(op, name, tuple(map(bool, values)))
+
+
+def TFE_OpSetAttrTypeList(op: Pointer, name: str, values: list[int]) -> None:
+    for value in values:
+        if value not in dtypes.BY_ENUM:
+            raise InvalidArgumentError(
+                f"`values` holds {value}, which is no TF_DataType [bad-enum]"
+            )
+    set_attr(op, name, tuple(map(dtypes.as_dtype, values)))
+
+
+def _as_function(op: Pointer) -> NameAttrs:
+    return NameAttrs(text(op.name.text), _all_attrs(op))
+
+
+def TFE_OpSetAttrFunction(op: Pointer, name: str, value: Pointer) -> None:
+    set_attr(op, name, _as_function(value))
+
+
+def TFE_OpSetAttrFunctionList(op: Pointer, name: str, values: list[Pointer]) -> None:
+    set_attr(op, name, tuple(map(_as_function, values)))
+
+
+def TFE_OpSetAttrFunctionName(op: Pointer, name: str, function: bytes) -> None:
+    set_attr(op, name, NameAttrs(to_text(function), {}))
+
+
+def TFE_OpSetAttrValueProto(op: Pointer, name: str, proto: bytes) -> None:
+    from tfe.io import attr_values, protos
+
+    set_attr(op, name, attr_values.read_attr(protos.parse("AttrValue", proto)))
+
+
+def TFE_OpAttrsSerialize(op: Pointer, buffer: Pointer) -> None:
+    from tfe.io import attr_values
+
+    if buffer.data:
+        raise InvalidArgumentError("`buf` already holds data; pass an empty buffer [full-buffer]")
+    fill_buffer(buffer, attr_values.write_name_attrs(_as_function(op)).SerializeToString())

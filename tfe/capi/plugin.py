@@ -1,0 +1,8 @@
+"""tfe/plugin.h."""
+
+from tfe.plugins import loading
+from tfe.runtime.context import Context
+
+
+def TFE_LoadPlugin(context: Context, path: str, options: str | None) -> None:
+    loading.load(context, path, options or "")

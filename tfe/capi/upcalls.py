@@ -1,0 +1,47 @@
+"""csrc/records.h: what the functions that are written in C ask of Python."""
+
+from tfe.bridge import arrays, leaks, objects
+from tfe.bridge.library import Pointer, ffi, fill_buffer, intern
+from tfe.capi.handles import plain_host_tensor
+from tfe.plugins import custom_device
+from tfe.runtime import names, registry
+from tfe.runtime.process import finish_work, write_reports
+
+__all__ = ["finish_work", "write_reports"]
+
+
+def look_up_op(context: int, text: str) -> Pointer:
+    inputs = registry.look_up(text).signature.inputs
+    name = intern(text)
+    name.list_inputs = sum(1 << index for index, arg in enumerate(inputs[:64]) if arg.is_list)
+    name.is_op = True
+    return name
+
+
+def parse_device_name(text: str) -> Pointer:
+    canonical = intern(str(names.parse(text)))
+    intern(text).as_device = canonical
+    return canonical
+
+
+def add_device(context: int, name: str, callbacks: Pointer, info: Pointer) -> None:
+    custom_device.register(objects.table[context], name, callbacks, info)
+
+
+def host_pointer(handle: int) -> Pointer:
+    return ffi.cast(
+        "void*", arrays.address_of(arrays.expose(plain_host_tensor(objects.table[handle])))
+    )
+
+
+def release_objects(refs: Pointer, count: int) -> None:
+    for ref in ffi.unpack(refs, count):
+        objects.table.pop(ref, None)
+
+
+def note_stack(ref: int, deleted: bool, frames: Pointer, count: int) -> None:
+    leaks.note(ref, deleted, ffi.unpack(frames, count))
+
+
+def describe_deletion(ref: int, text: Pointer) -> None:
+    fill_buffer(text, leaks.where_deleted(ref).encode())

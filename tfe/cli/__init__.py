@@ -1,0 +1,40 @@
+"""The `tfe` command."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from tfe.cli import config, ops
+from tfe.runtime.errors import OpError
+
+BAD_USAGE = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tfe", description="TensorFlow's C API without TensorFlow."
+    )
+    parser.add_argument("--version", action="version", version=f"tfe {version('tfe')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (config, ops):
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except OpError as error:
+        print(f"tfe: {error}", file=sys.stderr)
+        return BAD_USAGE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # As with `tfe ops | head`. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status

@@ -1,0 +1,5 @@
+"""The custom devices that come with tfe."""
+
+from tfe.devices.logging import LoggingDevice
+
+__all__ = ["LoggingDevice"]

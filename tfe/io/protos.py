@@ -1,0 +1,86 @@
+"""The protocol buffer messages that tfe uses, with only the fields that it reads or writes.
+
+They live in a private pool, so TensorFlow's own can be in the same process. Importing this loads
+protobuf, so do it only when a message is needed.
+"""
+
+import re
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from tfe.runtime.errors import InvalidArgumentError
+
+# A field is "[repeated | oneof] type name = number". Enums are int32, and a map is its entries.
+# Strings are bytes wherever callers may put any.
+_MESSAGES = {
+    "Dim": "int64 size = 1",
+    "TensorShapeProto": "repeated Dim dim = 2; bool unknown_rank = 3",
+    "TensorProto": """
+        int32 dtype = 1; TensorShapeProto tensor_shape = 2; bytes tensor_content = 4;
+        repeated float float_val = 5; repeated double double_val = 6; repeated int32 int_val = 7;
+        repeated bytes string_val = 8; repeated float scomplex_val = 9;
+        repeated int64 int64_val = 10; repeated bool bool_val = 11;
+        repeated double dcomplex_val = 12; repeated int32 half_val = 13;
+        repeated uint32 uint32_val = 16; repeated uint64 uint64_val = 17; bytes float8_val = 18
+    """,
+    "ListValue": """
+        repeated bytes s = 2; repeated int64 i = 3; repeated float f = 4; repeated bool b = 5;
+        repeated int32 type = 6; repeated TensorShapeProto shape = 7;
+        repeated TensorProto tensor = 8; repeated NameAttrList func = 9
+    """,
+    "AttrValue": """
+        oneof ListValue list = 1; oneof bytes s = 2; oneof int64 i = 3; oneof float f = 4;
+        oneof bool b = 5; oneof int32 type = 6; oneof TensorShapeProto shape = 7;
+        oneof TensorProto tensor = 8; oneof NameAttrList func = 10
+    """,
+    "AttrEntry": "bytes key = 1; AttrValue value = 2",
+    "NameAttrList": "bytes name = 1; repeated AttrEntry attr = 2",
+    "DeviceCountEntry": "string key = 1; int32 value = 2",
+    "ConfigProto": """
+        repeated DeviceCountEntry device_count = 1; bool allow_soft_placement = 7;
+        bool log_device_placement = 8; int64 operation_timeout_in_ms = 11
+    """,
+}
+
+
+def _add_field(message: descriptor_pb2.DescriptorProto, words: list[str]) -> None:
+    *label, type_name, name, number = words
+    field = message.field.add(name=name, number=int(number))
+    field.label = field.LABEL_REPEATED if label == ["repeated"] else field.LABEL_OPTIONAL
+    if type_name in _MESSAGES:
+        field.type, field.type_name = field.TYPE_MESSAGE, f".tfe.{type_name}"
+    else:
+        field.type = getattr(field, f"TYPE_{type_name.upper()}")
+    if label == ["oneof"]:
+        field.oneof_index = 0
+        if not message.oneof_decl:
+            message.oneof_decl.add(name="value")
+
+
+def _build() -> dict[str, Any]:
+    file = descriptor_pb2.FileDescriptorProto(name="tfe.proto", package="tfe", syntax="proto3")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for field in fields.split(";"):
+            _add_field(message, re.findall(r"\w+", field))
+    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
+
+
+_classes = _build()
+
+
+def new(name: str, **fields: Any) -> Any:
+    return _classes[f"tfe.{name}"](**fields)
+
+
+def parse(name: str, data: bytes) -> Any:
+    message = new(name)
+    try:
+        message.ParseFromString(data)
+    except DecodeError:
+        raise InvalidArgumentError(
+            f"the {len(data)} bytes of `proto` are not a valid {name} [bad-proto]"
+        ) from None
+    return message

@@ -1,0 +1,63 @@
+"""Checks that many kernels make. Dispatch adds the op's name and the inputs' shapes to an error."""
+
+from typing import Any
+
+import numpy as np
+
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.shapes import show
+
+
+def require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise InvalidArgumentError(problem)
+
+
+def check_rank(name: str, array: Array, lowest: int, highest: float | None = None) -> None:
+    """Without `highest`, the rank must be `lowest` exactly. It may be `math.inf`."""
+    if not lowest <= array.ndim <= (lowest if highest is None else highest):
+        wanted = (
+            f"{lowest}"
+            if highest is None
+            else f"at least {lowest}"
+            if array.ndim < lowest
+            else f"at most {highest}"
+        )
+        raise InvalidArgumentError(f"'{name}' must have rank {wanted}")
+
+
+def scalar(name: str, array: Array) -> Any:
+    """The value of a rank-0 input, as a Python number or bytes."""
+    check_rank(name, array, 0)
+    return array.item()
+
+
+def vector(name: str, array: Array) -> list[Any]:
+    check_rank(name, array, 1)
+    values: list[Any] = array.tolist()
+    return values
+
+
+def shape_from(name: str, array: Array) -> list[int]:
+    shape = vector(name, array)
+    if min(shape, default=0) < 0:
+        raise InvalidArgumentError(f"'{name}' is {show(shape)}, but sizes cannot be negative")
+    return shape
+
+
+def axis_in(name: str, axis: int, rank: int) -> int:
+    """The axis counted from the start."""
+    if not -rank <= axis < rank:
+        raise InvalidArgumentError(f"'{name}' is {axis}, but must be in [{-rank}, {rank})")
+    return axis % rank
+
+
+def check_indices(name: str, indices: Array, size: int) -> None:
+    """NumPy would wrap a negative index around."""
+    if indices.size and (indices.min() < 0 or indices.max() >= size):
+        place = np.argwhere((indices < 0) | (indices >= size))[0]
+        where = show(place) if indices.ndim else ""
+        raise InvalidArgumentError(
+            f"{name}{where} is {indices[tuple(place)]}, but must be in [0, {size})"
+        )

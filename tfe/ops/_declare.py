@@ -1,0 +1,46 @@
+"""How a family declares an op: its signature, its samples and its kernel, in one place."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tfe.ops._samples import Sample
+from tfe.runtime import registry
+from tfe.runtime.registry import Kernel, OpDef
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Pieces of attribute specs, as in f"T: {{{FLOATS}, {COMPLEX}}}".
+FLOATS = "bfloat16, half, float, double"
+COMPLEX = "complex64, complex128"
+SIGNED = "int8, int16, int32, int64"
+UNSIGNED = "uint8, uint16, uint32, uint64"
+INTEGERS = f"{SIGNED}, {UNSIGNED}"
+INDEX = "{int32, int64} = DT_INT32"
+
+
+def op(
+    name: str,
+    inputs: str,
+    outputs: str,
+    attrs: str = "",
+    *,
+    samples: Sequence[Sample],
+    widen: bool = False,
+    stateful: bool = False,
+    renames: Mapping[str, str] | None = None,
+) -> Callable[[F], F]:
+    """Decorates the op's kernel, which registry.Kernel describes. Specs are apart by semicolons.
+
+    A kernel never writes to an input. It may return an input or a view of one, but no array that
+    anything will write to later. With `widen`, half and bfloat16 are computed in float32.
+    """
+
+    def declare(kernel: F) -> F:
+        definition = OpDef(
+            name, inputs, outputs, attrs, stateful=stateful, renames=renames, samples=samples
+        )
+        definition.kernels.append(Kernel(kernel, widen=widen))
+        registry.add(definition)
+        return kernel
+
+    return declare

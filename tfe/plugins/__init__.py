@@ -1,0 +1,1 @@
+"""C plugins, loaded and wrapped as objects of the runtime."""

@@ -1,0 +1,76 @@
+"""Moving tensors between devices."""
+
+from functools import partial
+
+from tfe.runtime import errors, late, names
+from tfe.runtime.context import Context, current_context
+from tfe.runtime.cpu import HOST, Cpu
+from tfe.runtime.custom import Custom
+from tfe.runtime.device import Device
+from tfe.runtime.state import everywhere, observe, state
+from tfe.runtime.tensor import Tensor
+
+
+def transfer(tensor: Tensor, target: Device, spelling: str = "") -> Tensor:
+    """A copy that dispatch makes by itself, and so this thread's observers do not see.
+
+    `spelling` is the target's name as the caller gave it, which is what a device is told.
+    """
+    if everywhere:
+        return observe(
+            everywhere, "copy", (tensor, target), partial(_move, tensor, target, spelling)
+        )
+    return _move(tensor, target, spelling)
+
+
+def _move(tensor: Tensor, target: Device, spelling: str) -> Tensor:
+    source = tensor._kind.device
+    if isinstance(target, Custom):
+        return target.copy_on(tensor)
+    if isinstance(source, Custom):
+        tensor = source.copy_off(tensor, spelling or target.name)
+        if not isinstance(tensor._kind.device, Cpu):
+            message = (
+                f"`copy_tensor_from_device` of {source.name} returned a tensor on {tensor.device}"
+            )
+            raise errors.InternalError(f"{message}, not on {target.name} [device-copy]")
+        if tensor._kind.device is target:
+            return tensor
+    elif not isinstance(source, Cpu):
+        raise errors.InternalError("a packed tensor cannot be copied; copy its parts")
+    return tensor._moved(target.kind(tensor.dtype))  # CPUs share their memory.
+
+
+def copy(tensor: Tensor, context: Context, name: str) -> Tensor:
+    """A copy that the caller asked for. The name is full, or "CPU:0" with or without "/device:"."""
+    context.check_open()
+    source = tensor._kind.device
+    if isinstance(source, Custom):
+        context.own(source)
+    short = name.removeprefix("/device:")
+    physical = (d for d in context.physical if name in (d.name, "") or short == d.spec.short)
+    target = context.custom.get(name) or next(physical, None)
+    if target is None:
+        raise context.no_such_device(name)
+    return observe(
+        state.observers, "copy", (tensor, target), partial(transfer, tensor, target, name)
+    )
+
+
+def copy_by_short_name(tensor: Tensor, name: str) -> Tensor:
+    source = tensor._kind.device
+    context = source.context if isinstance(source, Custom) else current_context()
+    return copy(tensor, context, context.resolve(names.parse_short(name)))
+
+
+def on_cpu(tensor: Tensor) -> Tensor:
+    device = tensor._kind.device
+    if isinstance(device, Custom):
+        return transfer(tensor, HOST)
+    if not isinstance(device, Cpu):
+        raise errors.InvalidArgumentError("a packed tensor has no single value; read its parts")
+    return tensor
+
+
+late.copy_tensor = copy_by_short_name
+late.read_tensor = lambda tensor: on_cpu(tensor)._value

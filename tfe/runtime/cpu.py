@@ -1,0 +1,161 @@
+"""The CPU: runs kernels on NumPy arrays."""
+
+import contextvars
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from tfe.runtime import dtypes, errors
+from tfe.runtime.call import Call
+from tfe.runtime.device import Device, Run
+from tfe.runtime.dtypes import Array
+from tfe.runtime.names import LOCAL, DeviceSpec, parse
+from tfe.runtime.registry import Kernel
+from tfe.runtime.shapes import show
+from tfe.runtime.tensor import Kind, Tensor
+
+# Kernels run in a copy of this context, where NumPy does not warn. np.errstate would cost more
+# than a small op does.
+_quiet = contextvars.Context()
+_quiet.run(np.seterr, all="ignore")
+quiet = _quiet.copy
+
+_NARROW = (dtypes.float16, dtypes.bfloat16)
+
+
+class Cpu(Device):
+    """CPUs keep no state, so every context shares them, and their tensors work in any."""
+
+    def prepare(self, call: Call) -> Run:
+        call.check()
+        call.placed = self.name
+        kernel = _find_kernel(call)
+        compute = _bind(kernel, call)
+        kinds = [self.kind(dtype) for dtype in call.output_dtypes]
+        outputs = call.op.signature.outputs
+        if len(outputs) == 1 and not outputs[0].is_list and kernel.trusted:
+            return _run_for_one_output(call, compute, kinds[0])
+        return partial(_run, call, compute, kinds, kernel.trusted)
+
+    def shape_of(self, tensor: Tensor) -> Sequence[int]:
+        shape: Sequence[int] = tensor._value.shape
+        return shape
+
+
+@cache
+def cpu(spec: DeviceSpec) -> Cpu:
+    return Cpu(spec)
+
+
+HOST = cpu(parse(f"{LOCAL}/device:CPU:0"))
+HOST.is_host = True
+
+
+def _find_kernel(call: Call) -> Kernel:
+    for kernel in reversed(call.op.kernels):
+        if all(call.attrs[name] in allowed for name, allowed in kernel.constraints.items()):
+            return kernel
+    types = ", ".join(f"{k}={v.name}" for k, v in call.attrs.items() if isinstance(v, dtypes.DType))
+    raise errors.NotFoundError(
+        f"{call.op.name} has no CPU kernel{' for ' + types if types else ''} [no-kernel]"
+    )
+
+
+def _keywords(function: Callable[..., Any]) -> Sequence[str]:
+    code = getattr(function, "__code__", None)
+    return code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
+
+
+def _bind(kernel: Kernel, call: Call) -> Callable[..., Any]:
+    """The kernel as a function of the flat input arrays alone."""
+    offered = {**call.attrs, "call": call}
+    keywords = {name: offered[name] for name in _keywords(kernel.function) if name in offered}
+    compute = partial(kernel.function, **keywords) if keywords else kernel.function
+    narrow = [kernel.widen and kind.dtype in _NARROW for kind in call.kinds]
+    if kernel.trusted and not any(narrow) and not any(a.is_list for a in call.op.signature.inputs):
+        return compute
+
+    def arrange(*arrays: Array) -> Any:
+        given = [
+            a.astype(np.float32) if wide else a for a, wide in zip(arrays, narrow, strict=True)
+        ]
+        return compute(*call.group_inputs(given if kernel.trusted else [*map(_read_only, given)]))
+
+    return arrange
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _cast(value: Any, dtype: np.dtype[Any]) -> Array:
+    return (
+        np.asarray(value, dtype)
+        if dtype.kind == "O"
+        else np.asarray(value).astype(dtype, copy=False)
+    )
+
+
+def _run_for_one_output(call: Call, compute: Callable[..., Any], kind: Kind) -> Run:
+    """The common case of `_run`, written out because small ops spend their time here."""
+    dtype, ndarray, arity = kind.dtype._numpy, np.ndarray, len(call.kinds)
+
+    def run(inputs: list[Tensor]) -> list[Tensor]:
+        try:
+            if arity == 2:
+                value = quiet().run(compute, inputs[0]._value, inputs[1]._value)
+            elif arity == 1:
+                value = quiet().run(compute, inputs[0]._value)
+            else:
+                value = quiet().run(compute, *[tensor._value for tensor in inputs])
+            if type(value) is not ndarray or value.dtype is not dtype:
+                value = quiet().run(_cast, value, dtype)
+        except Exception as error:
+            raise _explain(call, inputs, error) from _cause(error)
+        return [Tensor(value, kind)]
+
+    return run
+
+
+def _run(
+    call: Call, compute: Callable[..., Any], kinds: list[Kind], trusted: bool, inputs: list[Tensor]
+) -> list[Tensor]:
+    try:
+        values = _flatten(call, quiet().run(compute, *[tensor._value for tensor in inputs]))
+        arrays = [quiet().run(_cast, v, k.dtype._numpy) for v, k in zip(values, kinds, strict=True)]
+    except Exception as error:
+        raise _explain(call, inputs, error) from _cause(error)
+    return [Tensor(a if trusted else a.copy(), kind) for a, kind in zip(arrays, kinds, strict=True)]
+
+
+def _flatten(call: Call, result: Any) -> list[Any]:
+    outputs = call.op.signature.outputs
+    if not outputs:
+        return []
+    items = (result,) if len(outputs) == 1 else result
+    flat = []
+    if isinstance(items, tuple | list) and len(items) == len(outputs):
+        for arg, item in zip(outputs, items, strict=True):
+            flat += list(item) if arg.is_list else [item]
+    if len(flat) != call.output_count or any(value is None for value in flat):
+        raise errors.InternalError(f"the kernel did not return {call.output_count} outputs")
+    return flat
+
+
+def _cause(error: Exception) -> Exception | None:
+    return None if isinstance(error, errors.OpError) else error
+
+
+def _explain(call: Call, inputs: list[Tensor], error: Exception) -> errors.OpError:
+    """A kernel's failure, with the op's name and its inputs' shapes."""
+    status = errors.as_op_error(error)
+    text = str(error).strip() if isinstance(error, ValueError | IndexError) else status.message
+    named = list(zip(call.input_names, inputs, strict=True))[:8]
+    shapes = ", ".join(f"{name}: {t.dtype.name} {show(t._value.shape)}" for name, t in named)
+    return errors.from_code(
+        status.error_code, f"{call.op.name}{f'({shapes})' if shapes else ''}: {text}"
+    )

@@ -1,0 +1,130 @@
+"""Which device runs a call, and which inputs must be copied there first."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from tfe.runtime import dtypes, errors, names, packed, process
+from tfe.runtime.call import Call
+from tfe.runtime.context import Policy
+from tfe.runtime.copies import transfer
+from tfe.runtime.cpu import Cpu
+from tfe.runtime.custom import Custom
+from tfe.runtime.device import Device, Run
+from tfe.runtime.plans import Plan
+from tfe.runtime.tensor import Tensor
+
+
+def make_plan(call: Call) -> Plan:
+    """Applies the rules that docs/devices.md lists, in their order."""
+    call.context.check_open()
+    holder = _custom_device_of_inputs(call)
+    requested = call.context.custom.get(call.requested)
+    if holder and holder.callbacks._pins:
+        return _ask_each_time(call, holder, requested)
+    resource = _first_resource_device(call)
+    if isinstance(resource, Custom):
+        return _plan_on(call, resource)
+    attracting = None if resource or call.requested else holder
+    return _plan_on(call, requested or attracting)
+
+
+def _custom_device_of_inputs(call: Call) -> Custom | None:
+    devices = dict.fromkeys(kind.device for kind in call.kinds)
+    custom = [call.context.own(device) for device in devices if isinstance(device, Custom)]
+    if len(custom) > 1:
+        raise errors.InvalidArgumentError(
+            f"{call.op.name} has inputs on two custom devices, {custom[0].name} and "
+            f"{custom[1].name}; copy one of them first [mixed-devices]"
+        )
+    return custom[0] if custom else None
+
+
+def _first_resource_device(call: Call) -> Device | None:
+    return next((kind.device for kind in call.kinds if kind.dtype is dtypes.resource), None)
+
+
+def _ask_each_time(call: Call, holder: Custom, requested: Custom | None) -> Plan:
+    pinned = _plan_on(call, holder)
+    otherwise = cache(partial(_plan_on, call, requested))  # It may fail, so not until it is needed.
+
+    def choose(inputs: list[Tensor]) -> Plan:
+        return pinned if holder.shall_pin(call, inputs) else otherwise()
+
+    return Plan(call, holder, pinned.run, choose)
+
+
+def _plan_on(call: Call, custom: Custom | None) -> Plan:
+    if custom:
+        return Plan(call, custom, custom.prepare(call))
+    device = _physical_device(call)
+    return Plan(call, device, _with_copies(call, device, device.prepare(call)))
+
+
+def _physical_device(call: Call) -> Cpu:
+    context = call.context
+    resource = _first_resource_device(call)
+    if isinstance(resource, Cpu):
+        return resource
+    spec = names.parse(call.requested)
+    for wanted in (spec, spec._replace(type=None, id=None))[: 1 + context.soft_placement]:
+        for device in context.physical:
+            if wanted.matches(device.spec):
+                return device
+    raise context.no_such_device(call.requested)
+
+
+def _with_copies(call: Call, device: Cpu, run: Run) -> Run:
+    movers = [
+        (i, _mover(call, i, device))
+        for i, kind in enumerate(call.kinds)
+        if kind.device is not device
+    ]
+    if not movers:
+        return run
+
+    def copy_and_run(inputs: list[Tensor]) -> list[Tensor]:
+        inputs = list(inputs)
+        for index, move in movers:
+            inputs[index] = move(inputs[index])
+        return run(inputs)
+
+    return copy_and_run
+
+
+def _mover(call: Call, index: int, target: Cpu) -> Callable[[Tensor], Tensor]:
+    kind = call.kinds[index]
+    if isinstance(kind.device, Custom):
+        named_exactly = call.requested == f"/device:{target.spec.short}"
+        return partial(_copy_off, target, call.requested if named_exactly else target.name)
+    if not isinstance(kind.device, Cpu):
+        return lambda tensor: Tensor(packed.stack(tensor), target.kind(kind.dtype))
+
+    def move(tensor: Tensor) -> Tensor:
+        _apply_policy(call, index, target)  # Each time, since threads have their own.
+        return transfer(tensor, target)
+
+    return move
+
+
+def _copy_off(target: Cpu, spelling: str, tensor: Tensor) -> Tensor:
+    copy = transfer(tensor, target, spelling)
+    if (
+        copy.dtype is not tensor.dtype
+    ):  # The kernel was chosen for the dtype that the device claims.
+        message = f"{tensor.device} copied a {tensor.dtype.name} tensor off as {copy.dtype.name}"
+        raise errors.InternalError(f"{message} [device-copy]")
+    return copy
+
+
+def _apply_policy(call: Call, index: int, target: Cpu) -> None:
+    policy, kind = call.context.policy, call.kinds[index]
+    if policy is Policy.SILENT or (
+        policy is Policy.SILENT_FOR_INT32 and kind.dtype is dtypes.int32
+    ):
+        return
+    problem = f"{call.op.name} runs on {target.name}, but input '{call.input_names[index]}' is on {kind.device.name}"
+    if policy is not Policy.WARN:
+        raise errors.InvalidArgumentError(
+            f"{problem}; copy it, or change the placement policy [placement-policy]"
+        )
+    process.log(f"{problem}, so it is copied")

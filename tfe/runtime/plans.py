@@ -1,0 +1,62 @@
+"""Plans: what dispatch has decided about a call, cached so that it decides once."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from tfe.runtime.call import Call
+from tfe.runtime.device import Device, Run
+from tfe.runtime.state import everywhere, observe, state
+from tfe.runtime.tensor import Tensor
+
+T = TypeVar("T")
+MAX_PLANS = 4096
+
+# Python callers and C callers each have their own form of key and entry.
+cache: dict[Hashable, Any] = {}
+_epoch = 0
+
+
+class Plan:
+    __slots__ = ("call", "choose", "device", "run")
+
+    def __init__(
+        self,
+        call: Call,
+        device: Device,
+        run: Run,
+        choose: Callable[[list[Tensor]], "Plan"] | None = None,
+    ) -> None:
+        self.call = call
+        self.device = device
+        self.run = run
+        self.choose = choose  # Set if a device has a say each time: it gives the plan to use.
+
+
+def launch(plan: Plan, inputs: list[Tensor]) -> list[Tensor]:
+    if plan.choose:
+        plan = plan.choose(inputs)
+    if state.observers or everywhere:
+        return observe(
+            (*state.observers, *everywhere), "op", (plan, inputs), lambda: plan.run(inputs)
+        )
+    return plan.run(inputs)
+
+
+def cached(key: Hashable, make: Callable[[], T]) -> T:
+    entry: T | None = cache.get(key)
+    if entry is None:
+        epoch = _epoch
+        entry = make()
+        if len(cache) >= MAX_PLANS:
+            cache.clear()
+        cache[key] = entry
+        if epoch != _epoch:  # It was made for a world that has changed meanwhile.
+            cache.pop(key, None)
+    return entry
+
+
+def forget() -> None:
+    """Call after a change to devices, kernels or policies."""
+    global _epoch
+    _epoch += 1
+    cache.clear()

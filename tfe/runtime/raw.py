@@ -1,0 +1,92 @@
+"""Every op as a Python function, with TensorFlow's argument names."""
+
+import keyword
+from collections import namedtuple
+from collections.abc import Callable
+from typing import Any
+
+from tfe.runtime import late, plans, registry
+from tfe.runtime.dispatch import call_op
+from tfe.runtime.errors import NotFoundError
+from tfe.runtime.registry import OpDef
+from tfe.runtime.signature import REQUIRED
+from tfe.runtime.state import state
+
+# Written out for each op, as namedtuple is, to get a real signature and a quick common case.
+# Anything that is not a tensor with a cached plan falls through to the general one.
+_TEMPLATE = """\
+def {op}({parameters}):
+    try:
+        _plan = _cache[_op, _state.context, _state.device, {key}]
+    except (AttributeError, KeyError, TypeError):
+        pass
+    else:
+        return {result}
+    return _shape(_call_op(_op, [{inputs}], {{{attrs}}}))
+"""
+
+
+def _identifier(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def make_function(op: OpDef) -> Callable[..., Any]:
+    signature = op.signature
+    inputs = [_identifier(op.renames.get(arg.name, arg.name)) for arg in signature.inputs]
+    attrs = [attr for attr in signature.attrs.values() if attr.name not in signature.inferred]
+    attrs.sort(key=lambda attr: attr.default is not REQUIRED)
+    attr_names = [_identifier(op.renames.get(attr.name, attr.name)) for attr in attrs]
+    parameters = [*inputs, *attr_names]
+    defaults = [attr.default for attr in attrs if attr.default is not REQUIRED]
+    if "name" not in parameters:  # It names a graph node in TensorFlow, and means nothing here.
+        parameters.append("name")
+        defaults.append(None)
+
+    launch = f"_launch(_plan, [{', '.join(inputs)}])"
+    single = len(signature.outputs) == 1 and not signature.outputs[0].is_list
+    source = _TEMPLATE.format(
+        op=_identifier(op.name),
+        parameters=", ".join(parameters),
+        key="".join(f"{part}, " for part in [*(f"{name}._kind" for name in inputs), *attr_names]),
+        result=f"{launch}[0]" if single else f"_shape(_plan.call.group_outputs({launch}))",
+        inputs=", ".join(inputs),
+        attrs=", ".join(f"{a.name!r}: {name}" for a, name in zip(attrs, attr_names, strict=True)),
+    )
+    scope: dict[str, Any] = {
+        "_op": op,
+        "_cache": plans.cache,
+        "_state": state,
+        "_launch": plans.launch,
+    }
+    scope |= {"_call_op": call_op, "_shape": _result_shaper(op), "__name__": "tfe.raw_ops"}
+    exec(compile(source, f"<tfe.raw_ops.{op.name}>", "exec"), scope)
+    function: Callable[..., Any] = scope[_identifier(op.name)]
+    function.__defaults__ = tuple(defaults)
+    function.__doc__ = op.describe()
+    return function
+
+
+def _result_shaper(op: OpDef) -> Callable[[list[Any]], Any]:
+    outputs = [arg.name for arg in op.signature.outputs]
+    if len(outputs) > 1:
+        result_type: Any = namedtuple(op.name.lstrip("_"), outputs, rename=True)  # type: ignore[misc]
+        return result_type._make  # type: ignore[no-any-return]
+    return lambda results: results[0] if results else None
+
+
+class UnknownOpError(NotFoundError, AttributeError):
+    pass
+
+
+class _Ops:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        try:
+            function = self.__dict__[name] = make_function(registry.look_up(name))
+        except NotFoundError as error:
+            raise UnknownOpError(error.message) from None
+        return function
+
+
+ops = late.ops = _Ops()

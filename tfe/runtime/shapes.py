@@ -1,0 +1,35 @@
+"""Shapes of tensors, and the limits on them."""
+
+import math
+from collections.abc import Iterable
+
+MAX_RANK = 64  # NumPy's limit.
+
+
+class TensorShape(tuple[int, ...]):
+    """A tuple of sizes that also equals the same list. In an attribute, -1 is an unknown size."""
+
+    __slots__ = ()
+
+    @property
+    def rank(self) -> int:
+        return len(self)
+
+    def as_list(self) -> list[int]:
+        return list(self)
+
+    def num_elements(self) -> int:
+        return math.prod(self)
+
+    def __eq__(self, other: object) -> bool:
+        return tuple.__eq__(self, tuple(other) if isinstance(other, list) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+
+def show(shape: Iterable[int]) -> str:
+    """A shape as messages give it."""
+    return f"[{', '.join(str(int(size)) for size in shape)}]"

@@ -1,0 +1,62 @@
+"""`tensor[...]`, as a StridedSlice."""
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfe.runtime import dtypes, late
+from tfe.runtime.errors import BadTypeError
+
+if TYPE_CHECKING:
+    from tfe.runtime.tensor import Tensor
+
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+_LARGEST = 2**63 - 2
+
+
+def get_item(tensor: "Tensor", key: Any) -> "Tensor":
+    if getattr(key, "dtype", None) == dtypes.bool_:
+        return _select(tensor, key)
+    masks = dict.fromkeys(_MASKS, 0)
+    bounds = []
+    for position, part in enumerate(key if isinstance(key, tuple) else (key,)):
+        begin, end, stride, flags = _read(part)
+        bounds.append((begin, end, stride))
+        for flag in flags:
+            masks[flag] |= 1 << position
+    begins, ends, strides = np.array(bounds, np.int64).reshape(-1, 3).T
+    result: Tensor = late.ops.StridedSlice(tensor, begins, ends, strides, **masks)
+    return result
+
+
+def _read(part: Any) -> tuple[int, int, int, list[str]]:
+    if part is Ellipsis:
+        return 0, 0, 1, ["ellipsis_mask"]
+    if part is None:
+        return 0, 0, 1, ["new_axis_mask"]
+    if not isinstance(part, slice):
+        index = _index(part)
+        return index, index + 1, 1, ["shrink_axis_mask"]
+    flags = ["begin_mask"] * (part.start is None) + ["end_mask"] * (part.stop is None)
+    return _index(part.start, 0), _index(part.stop, 0), _index(part.step, 1), flags
+
+
+def _index(value: Any, default: int = 0) -> int:
+    if value is None:
+        return default
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value):
+        raise BadTypeError(
+            f"{value!r} is no index: use integers, slices, `...`, None or one boolean mask, "
+            "and GatherV2 for a list of positions"
+        )
+    return max(-_LARGEST, min(operator.index(value), _LARGEST))
+
+
+def _select(tensor: "Tensor", mask: Any) -> "Tensor":
+    if tuple(mask.shape) != tuple(tensor.shape[: mask.ndim]) or not mask.ndim:
+        raise BadTypeError(
+            f"a mask of shape {mask.shape} does not fit a tensor of shape {tensor.shape}"
+        )
+    result: Tensor = late.ops.GatherNd(tensor, late.ops.Where(mask))
+    return result
