@@ -1,39 +1,147 @@
-"""Elementwise arithmetic on two inputs, which broadcast."""
+"""Elementwise arithmetic on two inputs, which broadcast, and the sum of a list."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tfe.ops._checks import require
-from tfe.ops._declare import COMPLEX, FLOATS, INTEGERS, op
+from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, op
+from tfe.ops._elementwise import INEXACT, NUMBERS, PAIRS, REALS, binary, check_same_shape
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 
-NUMBERS = f"{FLOATS}, {INTEGERS}, {COMPLEX}"
-
-PAIRS = [
-    Sample(rand(2, 3), rand(2, 3, low=1)),
-    Sample(rand(2, 1, 3), rand(4, 1, low=1)),
-    Sample(3, 2),
-    Sample(rand(0, 3), rand(3, low=1)),
-    Sample(rand(2), rand(3, low=1), fails=True),
-]
-
-
-def binary(name: str, types: str, *more: Sample) -> Callable[[Any], Any]:
-    return op(name, "x: T; y: T", "z: T", f"T: {{{types}}}", samples=[*PAIRS, *more])
-
-
+binary("Add", f"{INEXACT}, {SIGNED}, uint8, string")(np.add)
 binary("AddV2", NUMBERS)(np.add)
 binary("Sub", NUMBERS)(np.subtract)
 binary("Mul", NUMBERS)(np.multiply)
+binary("Maximum", REALS)(np.maximum)
+binary("Minimum", REALS)(np.minimum)
+op("Atan2", "y: T; x: T", "z: T", f"T: {{{FLOATS}}}", samples=PAIRS, widen=True)(np.arctan2)
 
 
-@binary("Div", NUMBERS, Sample([7, -7], [-2, 2], T="int32"), Sample(1, 0, T="int32", fails=True))
+@op(
+    "AddN",
+    "inputs: N * T",
+    "sum: T",
+    "N: int >= 1; T: {numbertype, variant}",
+    samples=[
+        Sample([rand(2, 3), rand(2, 3), rand(2, 3)]),
+        Sample([rand(2)]),
+        Sample([1, 2, 3]),
+        Sample([rand(2, 3), rand(3)], fails=True),
+    ],
+)
+def add_n(inputs: list[Array]) -> Any:
+    total = inputs[0]
+    for index, term in enumerate(inputs[1:]):
+        check_same_shape("all 'inputs'", total, term)
+        if index:
+            total += term
+        else:
+            total = total + term  # A new array, which is safe to write to.
+    return total
+
+
+@binary("SquaredDifference", f"{INEXACT}, int32, int64")
+def squared_difference(x: Array, y: Array) -> Any:
+    difference = x - y
+    difference *= difference.conj() if x.dtype.kind == "c" else difference
+    return difference
+
+
+@op(
+    "Pow",
+    "x: T; y: T",
+    "z: T",
+    f"T: {{{FLOATS}, {SIGNED}, {COMPLEX}}}",
+    widen=True,
+    samples=[
+        Sample(rand(2, 3, low=1), rand(2, 3, low=0)),
+        Sample(rand(2, 1), [1, 2, 3]),
+        Sample(2, -1, T="int32", fails=True),
+    ],
+)
+def power(x: Array, y: Array) -> Any:
+    if x.dtype.kind == "i" and x.size:
+        require(y.min(initial=0) >= 0, "'y' cannot be negative in a power of integers")
+    return np.power(x, y)
+
+
+# Division. Integers round towards zero, as in C, unless the op's name says floor.
+
+_SIGNS = Sample([7, -7, 7, -7], [2, 2, -2, -2], T=["float32", "int32"])
+_BY_ZERO = Sample(1, 0, T="int32", fails=True)
+
+
+def _check_divisor(x: Array, y: Array) -> None:
+    if y.dtype.kind in "iu":
+        require(y.all() or not x.size, "integer division by zero")
+
+
+@binary("Div", NUMBERS, _SIGNS, _BY_ZERO)
+@binary("RealDiv", NUMBERS, _SIGNS)
 def divide(x: Array, y: Array) -> Any:
-    """Integers round towards zero, as in C."""
     if x.dtype.kind not in "iu":
         return np.divide(x, y)
-    require(y.all() or not x.size, "integer division by zero")
+    _check_divisor(x, y)
     return (x - np.fmod(x, y)) // y
+
+
+def _round_parts(rounding: np.ufunc, x: Array) -> Any:
+    return rounding(x.real) + 1j * rounding(x.imag) if x.dtype.kind == "c" else rounding(x)
+
+
+@binary("TruncateDiv", NUMBERS, _SIGNS, _BY_ZERO)
+def truncate_div(x: Array, y: Array) -> Any:
+    quotient = divide(x, y)
+    return quotient if x.dtype.kind in "iu" else _round_parts(np.trunc, quotient)
+
+
+@binary("FloorDiv", NUMBERS, _SIGNS, _BY_ZERO)
+def floor_div(x: Array, y: Array) -> Any:
+    """Floats take the floor of the rounded quotient: 1 by 0.1 is 10, where NumPy has 9."""
+    _check_divisor(x, y)
+    return x // y if x.dtype.kind in "iu" else _round_parts(np.floor, x / y)
+
+
+@binary("Mod", f"{FLOATS}, int32, int64", _SIGNS, _BY_ZERO, widen=True)
+@binary("TruncateMod", f"{FLOATS}, int32, int64", _SIGNS, _BY_ZERO, widen=True)
+def truncate_mod(x: Array, y: Array) -> Any:
+    _check_divisor(x, y)
+    return np.fmod(x, y)
+
+
+@binary("FloorMod", REALS, _SIGNS, _BY_ZERO, widen=True)
+def floor_mod(x: Array, y: Array) -> Any:
+    _check_divisor(x, y)
+    return np.remainder(x, y)
+
+
+# Ops in which a zero in one input wins over any infinity or NaN.
+
+_ZEROS = Sample([0, 0, 0, 2], [0, -1, np.inf, 3])
+
+
+@binary("DivNoNan", INEXACT, Sample([0, 1, np.nan], 0))
+def div_no_nan(x: Array, y: Array) -> Any:
+    return np.where(y == 0, 0, x / y)
+
+
+@binary("MulNoNan", INEXACT, Sample([1, np.inf, np.nan], 0))
+def mul_no_nan(x: Array, y: Array) -> Any:
+    return np.where(y == 0, 0, x * y)
+
+
+@binary("Xdivy", INEXACT, _ZEROS, widen=True)
+def xdivy(x: Array, y: Array) -> Any:
+    return np.where(x == 0, x, x / y)
+
+
+@binary("Xlogy", INEXACT, _ZEROS, widen=True)
+def xlogy(x: Array, y: Array) -> Any:
+    return np.where(x == 0, x, x * np.log(y))
+
+
+@binary("Xlog1py", INEXACT, _ZEROS, widen=True)
+def xlog1py(x: Array, y: Array) -> Any:
+    return np.where(x == 0, x, x * np.log1p(y))

@@ -1,0 +1,46 @@
+"""What the elementwise families share: their two usual signatures, with samples."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tfe.ops._declare import COMPLEX, FLOATS, INTEGERS, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+Declare = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+INEXACT = f"{FLOATS}, {COMPLEX}"
+REALS = f"{FLOATS}, {INTEGERS}"
+NUMBERS = f"{REALS}, {COMPLEX}"
+
+# The second input is at least 1, so it can be a divisor or an exponent.
+PAIRS = [
+    Sample(rand(2, 3), rand(2, 3, low=1)),
+    Sample(rand(2, 1, 3), rand(4, 1, low=1)),
+    Sample(3, 2),
+    Sample(rand(0, 3), rand(3, low=1)),
+    Sample(rand(2), rand(3, low=1), fails=True),
+]
+
+
+def singles(low: float = -4, high: float = 4) -> list[Sample]:
+    """Samples for an op of one input, whose domain includes [low, high)."""
+    return [Sample(rand(*shape, low=low, high=high)) for shape in [(2, 5), (), (0, 3)]]
+
+
+def unary(
+    name: str, types: str, *more: Sample, low: float = -4, high: float = 4, widen: bool = False
+) -> Declare:
+    samples = [*singles(low, high), *more]
+    return op(name, "x: T", "y: T", f"T: {{{types}}}", samples=samples, widen=widen)
+
+
+def binary(name: str, types: str, *more: Sample, widen: bool = False) -> Declare:
+    return op(name, "x: T; y: T", "z: T", f"T: {{{types}}}", samples=[*PAIRS, *more], widen=widen)
+
+
+def check_same_shape(names: str, first: Array, second: Array) -> None:
+    """For inputs that do not broadcast."""
+    if first.shape != second.shape:
+        raise InvalidArgumentError(f"{names} must have the same shape")

@@ -1,0 +1,162 @@
+"""A layer's bias and activation, and the ops that compute their gradients."""
+
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_rank, require
+from tfe.ops._declare import FLOATS, op
+from tfe.ops._elementwise import Declare, check_same_shape, singles
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+
+_BIAS_ATTRS = "T: numbertype; data_format: {'NHWC', 'NCHW'} = 'NHWC'"
+
+
+def _channel_axis(name: str, array: Array, data_format: str) -> int:
+    check_rank(name, array, 2, np.inf)
+    return 1 if data_format == "NCHW" else array.ndim - 1
+
+
+@op(
+    "BiasAdd",
+    "value: T; bias: T",
+    "output: T",
+    _BIAS_ATTRS,
+    samples=[
+        Sample(rand(2, 3), rand(3)),
+        Sample(rand(2, 3, 2, 4), rand(4)),
+        Sample(rand(2, 3, 2, 4), rand(3), data_format="NCHW"),
+        Sample(rand(2, 3), rand(1), fails=True),
+    ],
+)
+def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
+    axis = _channel_axis("value", value, data_format)
+    require(
+        bias.shape == (value.shape[axis],),
+        "'bias' must be a vector with an element for each channel of 'value'",
+    )
+    trailing = value.ndim - 1 - axis
+    return value + (bias.reshape(bias.shape + (1,) * trailing) if trailing else bias)
+
+
+@op(
+    "BiasAddGrad",
+    "out_backprop: T",
+    "output: T",
+    _BIAS_ATTRS,
+    widen=True,
+    samples=[
+        Sample(rand(2, 3)),
+        Sample(rand(2, 3, 2), data_format="NCHW"),
+        Sample(rand(0, 3)),
+        Sample(rand(3), fails=True),
+    ],
+)
+def bias_add_grad(gradients: Array, *, data_format: str) -> Any:
+    channels = _channel_axis("out_backprop", gradients, data_format)
+    others = tuple(axis for axis in range(gradients.ndim) if axis != channels)
+    return np.add.reduce(gradients, others, gradients.dtype)
+
+
+_FLOAT_ATTRS = f"T: {{{FLOATS}}}"
+_LEAKY_ATTRS = f"alpha: float = 0.2; {_FLOAT_ATTRS} = DT_FLOAT"
+
+_SELU_SCALE = 1.0507009873554805
+_SELU_DEPTH = 1.7580993408473768  # The result tends to minus this.
+
+
+def _activation(name: str, attrs: str, *more: Sample) -> Declare:
+    samples = [*singles(), Sample([0, 6, 7, 100]), *more]
+    return op(name, "features: T", "activations: T", attrs, samples=samples, widen=True)
+
+
+def _gradient(name: str, attrs: str, *more: Sample, of: str = "features") -> Declare:
+    samples = [
+        Sample(rand(2, 3), rand(2, 3)),
+        Sample(rand(4), [0, 6, 7, 100]),
+        Sample(rand(2, 3), rand(3), fails=True),
+        *more,
+    ]
+    return op(name, f"gradients: T; {of}: T", "backprops: T", attrs, samples=samples, widen=True)
+
+
+def _check_gradients(gradients: Array, values: Array) -> None:
+    check_same_shape("'gradients' and the values that they belong to", gradients, values)
+
+
+@_activation("Relu", "T: {realnumbertype, qint8}")
+def relu(features: Array) -> Any:
+    return np.maximum(features, 0)
+
+
+@_gradient("ReluGrad", "T: realnumbertype")
+def relu_grad(gradients: Array, features: Array) -> Any:
+    _check_gradients(gradients, features)
+    return gradients * (features > 0)
+
+
+@_activation("Relu6", "T: realnumbertype")
+def relu6(features: Array) -> Any:
+    return np.minimum(np.maximum(features, 0), 6)
+
+
+@_gradient("Relu6Grad", "T: realnumbertype")
+def relu6_grad(gradients: Array, features: Array) -> Any:
+    _check_gradients(gradients, features)
+    return gradients * ((features > 0) & (features < 6))
+
+
+@_activation("LeakyRelu", _LEAKY_ATTRS, Sample(rand(6), alpha=1.5))
+def leaky_relu(features: Array, *, alpha: float) -> Any:
+    return np.where(features > 0, features, features * alpha)
+
+
+@_gradient("LeakyReluGrad", _LEAKY_ATTRS, Sample(rand(6), rand(6), alpha=1.5))
+def leaky_relu_grad(gradients: Array, features: Array, *, alpha: float) -> Any:
+    _check_gradients(gradients, features)
+    return np.where(features > 0, gradients, gradients * alpha)
+
+
+@_activation("Elu", _FLOAT_ATTRS)
+def elu(features: Array) -> Any:
+    return np.maximum(features, 0) + np.expm1(np.minimum(features, 0))
+
+
+@_gradient("EluGrad", _FLOAT_ATTRS, of="outputs")
+def elu_grad(gradients: Array, outputs: Array) -> Any:
+    _check_gradients(gradients, outputs)
+    return gradients * (np.fmin(outputs, 0) + 1)
+
+
+@_activation("Selu", _FLOAT_ATTRS)
+def selu(features: Array) -> Any:
+    return _SELU_SCALE * np.maximum(features, 0) + _SELU_DEPTH * np.expm1(np.minimum(features, 0))
+
+
+@_gradient("SeluGrad", _FLOAT_ATTRS, of="outputs")
+def selu_grad(gradients: Array, outputs: Array) -> Any:
+    _check_gradients(gradients, outputs)
+    return gradients * np.where(outputs < 0, outputs + _SELU_DEPTH, _SELU_SCALE)
+
+
+@_activation("Softplus", _FLOAT_ATTRS)
+def softplus(features: Array) -> Any:
+    return np.maximum(features, 0) + np.log1p(np.exp(-np.abs(features)))
+
+
+@_gradient("SoftplusGrad", _FLOAT_ATTRS)
+def softplus_grad(gradients: Array, features: Array) -> Any:
+    _check_gradients(gradients, features)
+    return gradients / (np.exp(-features) + 1)
+
+
+@_activation("Softsign", _FLOAT_ATTRS)
+def softsign(features: Array) -> Any:
+    return features / (np.abs(features) + 1)
+
+
+@_gradient("SoftsignGrad", _FLOAT_ATTRS)
+def softsign_grad(gradients: Array, features: Array) -> Any:
+    _check_gradients(gradients, features)
+    return gradients / np.square(np.abs(features) + 1)

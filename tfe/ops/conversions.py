@@ -1,0 +1,75 @@
+"""Conversions between dtypes, and between complex numbers and their parts."""
+
+import numpy as np
+
+from tfe.ops._declare import COMPLEX, op
+from tfe.ops._elementwise import Declare, singles
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.errors import UnimplementedError
+
+_SIGNED = "float32 float64 float16 bfloat16 int8 int16 int32 int64 complex64 complex128".split()
+_CASTABLE = [*_SIGNED, "uint8", "uint16", "uint32", "uint64", "bool"]
+
+
+@op(
+    "Cast",
+    "x: SrcT",
+    "y: DstT",
+    "SrcT: type; DstT: type; Truncate: bool = false",
+    samples=[
+        Sample(rand(2, 3, low=0), SrcT=_CASTABLE, DstT=_CASTABLE),
+        Sample([-2.7, -0.5, 0, 0.5, 2.7], SrcT="float64", DstT=[*_SIGNED, "bool"]),
+        Sample([-1, 300], SrcT="int32", DstT=_CASTABLE),
+        Sample(rand(4), SrcT="float32", DstT=["bfloat16", "float16"], Truncate=True),
+        Sample("1", SrcT="string", DstT="float32", fails=True),
+    ],
+)
+def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
+    if SrcT is DstT:
+        return x
+    if x.dtype.kind == "O" or DstT._numpy.kind == "O":
+        raise UnimplementedError(f"{SrcT.name} cannot be cast to {DstT.name}")
+    if SrcT.is_complex and not DstT.is_complex:
+        x = x.real
+    return x.astype(DstT._numpy)
+
+
+@op(
+    "Complex",
+    "real: T; imag: T",
+    "out: Tout",
+    f"T: {{float, double}} = DT_FLOAT; Tout: {{{COMPLEX}}} = DT_COMPLEX64",
+    samples=[
+        Sample(rand(2, 3), rand(2, 3), T="float32", Tout="complex64"),
+        Sample(rand(2, 1), [1, np.inf], T="float64", Tout="complex128"),
+        Sample(rand(2), rand(3), fails=True),
+    ],
+)
+def make_complex(real: Array, imag: Array, *, Tout: DType) -> Array:
+    result = np.empty(np.broadcast(real, imag).shape, Tout._numpy)
+    result.real, result.imag = real, imag  # real + 1j * imag would turn infinities into NaN.
+    return result
+
+
+def _to_real(name: str, inputs: str = "input: T", outputs: str = "output: Tout") -> Declare:
+    return op(
+        name,
+        inputs,
+        outputs,
+        f"T: {{{COMPLEX}}} = DT_COMPLEX64; Tout: {{float, double}} = DT_FLOAT",
+        samples=[
+            Sample(rand(2, 3), T="complex64", Tout="float32"),
+            Sample(rand(), T="complex128", Tout="float64"),
+        ],
+    )
+
+
+_to_real("Real")(np.real)
+_to_real("Imag")(np.imag)
+_to_real("Angle")(np.angle)
+_to_real("ComplexAbs", "x: T", "y: Tout")(np.absolute)
+
+op("Conj", "input: T", "output: T", f"T: {{{COMPLEX}, variant}} = DT_COMPLEX64", samples=singles())(
+    np.conjugate
+)

@@ -1,0 +1,136 @@
+"""Comparisons, logic on booleans and on bits, and choosing between elements."""
+
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import require
+from tfe.ops._declare import FLOATS, INTEGERS, op
+from tfe.ops._elementwise import PAIRS, Declare, binary, check_same_shape, singles, unary
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+_COMPARED = [*PAIRS, Sample([1, 2, 3], 2)]
+
+
+def _ordering(name: str) -> Declare:
+    return op(name, "x: T; y: T", "z: bool", "T: realnumbertype", samples=_COMPARED)
+
+
+_ordering("Less")(np.less)
+_ordering("LessEqual")(np.less_equal)
+_ordering("Greater")(np.greater)
+_ordering("GreaterEqual")(np.greater_equal)
+
+
+def _equality(name: str, compare: np.ufunc, if_incompatible: bool) -> None:
+    @op(
+        name,
+        "x: T; y: T",
+        "z: bool",
+        "T: type; incompatible_shape_error: bool = true",
+        samples=[*_COMPARED, Sample(rand(2), rand(3), incompatible_shape_error=False)],
+    )
+    def kernel(x: Array, y: Array, *, incompatible_shape_error: bool) -> Any:
+        if incompatible_shape_error or _broadcastable(x, y):
+            return compare(x, y)
+        return if_incompatible
+
+
+def _broadcastable(x: Array, y: Array) -> bool:
+    return all(a == b or 1 in (a, b) for a, b in zip(x.shape[::-1], y.shape[::-1], strict=False))
+
+
+_equality("Equal", np.equal, if_incompatible=False)
+_equality("NotEqual", np.not_equal, if_incompatible=True)
+
+
+def _predicate(name: str) -> Declare:
+    samples = [*singles(), Sample([0, np.inf, -np.inf, np.nan])]
+    return op(name, "x: T", "y: bool", f"T: {{{FLOATS}}}", samples=samples)
+
+
+_predicate("IsFinite")(np.isfinite)
+_predicate("IsInf")(np.isinf)
+_predicate("IsNan")(np.isnan)
+
+op("LogicalAnd", "x: bool; y: bool", "z: bool", samples=PAIRS)(np.logical_and)
+op("LogicalOr", "x: bool; y: bool", "z: bool", samples=PAIRS)(np.logical_or)
+op("LogicalNot", "x: bool", "y: bool", samples=singles())(np.logical_not)
+
+binary("BitwiseAnd", INTEGERS)(np.bitwise_and)
+binary("BitwiseOr", INTEGERS)(np.bitwise_or)
+binary("BitwiseXor", INTEGERS)(np.bitwise_xor)
+unary("Invert", INTEGERS)(np.invert)
+
+_TOO_FAR = Sample([[5], [-5]], [-1, 31, 32, 100], T="int32")
+
+
+def _within_width(shift: Array) -> Any:
+    return np.minimum(np.maximum(shift, 0), 8 * shift.itemsize - 1)
+
+
+@binary("LeftShift", INTEGERS, _TOO_FAR)
+def left_shift(x: Array, y: Array) -> Any:
+    return x << _within_width(y)
+
+
+@binary("RightShift", INTEGERS, _TOO_FAR)
+def right_shift(x: Array, y: Array) -> Any:
+    return x >> _within_width(y)
+
+
+_CHOICES = [
+    Sample(rand(2, 3), rand(2, 3), rand(2, 3)),
+    Sample(False, rand(2), rand(2)),
+    Sample([True, False], rand(2, 2), rand(2, 2)),
+    Sample(rand(3), rand(2), rand(2), fails=True),
+]
+
+
+@op(
+    "Select",
+    "condition: bool; t: T; e: T",
+    "output: T",
+    "T: type",
+    renames={"t": "x", "e": "y"},
+    samples=[*_CHOICES, Sample(True, rand(2), rand(1), fails=True)],
+)
+def select(condition: Array, t: Array, e: Array) -> Array:
+    """A vector of conditions chooses whole rows."""
+    check_same_shape("'t' and 'e'", t, e)
+    require(
+        condition.shape in ((), t.shape[:1], t.shape),
+        "'condition' must be a scalar, or have the shape of 't' or of its first dimension",
+    )
+    return np.where(condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim)), t, e)
+
+
+op(
+    "SelectV2",
+    "condition: bool; t: T; e: T",
+    "output: T",
+    "T: type",
+    samples=[*_CHOICES, Sample(rand(4, 1, 1), rand(2, 1), rand(3))],
+)(np.where)
+
+
+@op(
+    "ClipByValue",
+    "t: T; clip_value_min: T; clip_value_max: T",
+    "output: T",
+    "T: numbertype",
+    samples=[
+        Sample(rand(2, 3), 1, 2),
+        Sample(rand(2, 3), rand(2, 3, high=1), rand(2, 3, low=1)),
+        Sample(rand(4), 2, rand(4)),
+        Sample(rand(2, 3), rand(3), 4, fails=True),
+    ],
+)
+def clip_by_value(t: Array, low: Array, high: Array) -> Any:
+    """Where the bounds cross, the lower one wins."""
+    for name, bound in ("clip_value_min", low), ("clip_value_max", high):
+        if bound.ndim and bound.shape != t.shape:
+            raise InvalidArgumentError(f"'{name}' must be a scalar or have the shape of 't'")
+    return np.maximum(np.minimum(t, high), low)

@@ -1,0 +1,95 @@
+"""Softmax, and the losses."""
+
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_indices, check_rank, require
+from tfe.ops._declare import FLOATS, op
+from tfe.ops._elementwise import singles
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+
+_ATTRS = f"T: {{{FLOATS}}}"
+
+_LOGITS = [
+    Sample(rand(2, 3)),
+    Sample(rand(2, 2, 4)),
+    Sample([1000, 1000, -1000]),
+    Sample(rand(2, 0)),
+    Sample(1, fails=True),
+]
+
+
+def _exponentials(logits: Array) -> tuple[Array, Array, Array]:
+    """The logits less their maximum, so that nothing overflows; their exponentials; their sums."""
+    check_rank("logits", logits, 1, np.inf)
+    shifted = logits - np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
+    powers = np.exp(shifted)
+    return shifted, powers, np.add.reduce(powers, -1, keepdims=True)
+
+
+@op("Softmax", "logits: T", "softmax: T", _ATTRS, samples=_LOGITS, widen=True)
+def softmax(logits: Array) -> Array:
+    _, powers, sums = _exponentials(logits)
+    powers /= sums
+    return powers
+
+
+@op("LogSoftmax", "logits: T", "logsoftmax: T", _ATTRS, samples=_LOGITS, widen=True)
+def log_softmax(logits: Array) -> Array:
+    shifted, _, sums = _exponentials(logits)
+    shifted -= np.log(sums)
+    return shifted
+
+
+@op(
+    "SoftmaxCrossEntropyWithLogits",
+    "features: T; labels: T",
+    "loss: T; backprop: T",
+    _ATTRS,
+    widen=True,
+    samples=[
+        Sample(rand(2, 3), [[0.25, 0.25, 0.5], [0, 1, 0]]),
+        Sample(rand(2, 3), [[0, 0, 1]]),
+        Sample(rand(0, 3), rand(0, 3)),
+        Sample(rand(3), rand(3), fails=True),
+    ],
+)
+def cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
+    if features.shape != labels.shape:
+        features, labels = np.broadcast_arrays(features, labels)
+    require(features.ndim == 2, "'features' and 'labels' must broadcast to a matrix")
+    shifted, powers, sums = _exponentials(features)
+    return np.add.reduce(labels * (np.log(sums) - shifted), -1), powers / sums - labels
+
+
+@op(
+    "SparseSoftmaxCrossEntropyWithLogits",
+    "features: T; labels: Tlabels",
+    "loss: T; backprop: T",
+    f"{_ATTRS}; Tlabels: {{int32, int64}} = DT_INT64",
+    widen=True,
+    samples=[
+        Sample(rand(3, 4), [3, 0, 3]),
+        Sample(rand(0, 4), rand(0)),
+        Sample(rand(2, 4), [0, -1], fails=True),
+        Sample(rand(2, 4), [0], fails=True),
+    ],
+)
+def sparse_cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
+    check_rank("features", features, 2)
+    batch, classes = features.shape
+    require(labels.shape == (batch,), "'labels' must have an element for each row of 'features'")
+    require(classes, "'features' must have at least one class")
+    check_indices("labels", labels, classes)
+    shifted, backprop, sums = _exponentials(features)
+    labelled = np.arange(batch), labels
+    backprop /= sums
+    backprop[labelled] -= 1
+    return np.log(sums[:, 0]) - shifted[labelled], backprop
+
+
+@op("L2Loss", "t: T", "output: T", _ATTRS, samples=singles(), widen=True)
+def l2_loss(t: Array) -> Any:
+    return np.add.reduce(np.square(t), None) / 2
