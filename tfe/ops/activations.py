@@ -109,6 +109,8 @@ def relu6_grad(gradients: Array, features: Array) -> Any:
 
 @_activation("LeakyRelu", _LEAKY_ATTRS, Sample(rand(6), alpha=1.5))
 def leaky_relu(features: Array, *, alpha: float) -> Any:
+    if 0 < alpha <= 1:
+        return np.maximum(features, features * alpha)  # Several times quicker than choosing.
     return np.where(features > 0, features, features * alpha)
 
 

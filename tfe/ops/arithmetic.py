@@ -114,7 +114,10 @@ def truncate_mod(x: Array, y: Array) -> Any:
 @binary("FloorMod", REALS, _SIGNS, _BY_ZERO, widen=True)
 def floor_mod(x: Array, y: Array) -> Any:
     _check_divisor(x, y)
-    return np.remainder(x, y)
+    remainder = np.remainder(x, y)
+    if x.dtype.kind != "f":
+        return remainder
+    return np.where(remainder == 0, np.copysign(remainder, x), remainder)  # Zero has x's sign.
 
 
 # Ops in which a zero in one input wins over any infinity or NaN.

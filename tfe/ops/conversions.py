@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from tfe.ops._declare import COMPLEX, op
+from tfe.ops._declare import COMPLEX, SIGNED, UNSIGNED, op
 from tfe.ops._elementwise import Declare, singles
 from tfe.ops._samples import Sample, rand
+from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import UnimplementedError
 
-_SIGNED = "float32 float64 float16 bfloat16 int8 int16 int32 int64 complex64 complex128".split()
-_CASTABLE = [*_SIGNED, "uint8", "uint16", "uint32", "uint64", "bool"]
+_SIGNED = f"float32, float64, half, bfloat16, {SIGNED}, {COMPLEX}".split(", ")
+_CASTABLE = [*_SIGNED, *UNSIGNED.split(", "), "bool"]
 
 
 @op(
@@ -32,7 +33,26 @@ def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
         raise UnimplementedError(f"{SrcT.name} cannot be cast to {DstT.name}")
     if SrcT.is_complex and not DstT.is_complex:
         x = x.real
+    elif SrcT is dtypes.bfloat16:
+        x = x.astype(np.float32)  # So that it overflows integers as the other floats do.
+    if Truncate and x.dtype.kind in "fc" and x.itemsize > 2:
+        x = _truncate(x, SrcT, DstT)
     return x.astype(DstT._numpy)
+
+
+def _truncate(x: Array, source: DType, target: DType) -> Array:
+    """Clears the bits that the target lacks, in the casts where TensorFlow heeds `Truncate`."""
+    if target is dtypes.bfloat16 and source is dtypes.float32:
+        kept = 7
+    elif target in (dtypes.float16, dtypes.float32, dtypes.complex64):
+        kept = np.finfo(target._numpy).nmant
+    else:
+        return x
+    parts = x.flatten().view(x.real.dtype)
+    dropped = max(np.finfo(parts.dtype).nmant - kept, 0)
+    bits = parts.view(f"u{parts.itemsize}") >> dropped << dropped
+    truncated = np.where(np.isnan(parts), parts, bits.view(parts.dtype))
+    return truncated.view(x.dtype).reshape(x.shape)
 
 
 @op(

@@ -121,6 +121,7 @@ op(
     "t: T; clip_value_min: T; clip_value_max: T",
     "output: T",
     "T: numbertype",
+    widen=True,
     samples=[
         Sample(rand(2, 3), 1, 2),
         Sample(rand(2, 3), rand(2, 3, high=1), rand(2, 3, low=1)),
@@ -129,8 +130,19 @@ op(
     ],
 )
 def clip_by_value(t: Array, low: Array, high: Array) -> Any:
-    """Where the bounds cross, the lower one wins."""
     for name, bound in ("clip_value_min", low), ("clip_value_max", high):
         if bound.ndim and bound.shape != t.shape:
             raise InvalidArgumentError(f"'{name}' must be a scalar or have the shape of 't'")
+    if t.dtype.kind != "c":
+        return _clip(t, low, high)
+    result = np.empty_like(t)
+    result.real = _clip(t.real, low.real, high.real)
+    result.imag = _clip(t.imag, low.imag, high.imag)
+    return result
+
+
+def _clip(t: Array, low: Array, high: Array) -> Any:
+    """Where the bounds cross, the lower one wins. A bound of NaN is no bound."""
+    if t.dtype.kind == "f":
+        low, high = np.fmax(low, -np.inf), np.fmin(high, np.inf)
     return np.maximum(np.minimum(t, high), low)
