@@ -1,7 +1,9 @@
-"""What the elementwise families share: their two usual signatures, with samples."""
+"""What the elementwise families share: their two usual signatures, samples and helpers."""
 
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from tfe.ops._declare import COMPLEX, FLOATS, INTEGERS, op
 from tfe.ops._samples import Sample, rand
@@ -44,3 +46,13 @@ def check_same_shape(names: str, first: Array, second: Array) -> None:
     """For inputs that do not broadcast."""
     if first.shape != second.shape:
         raise InvalidArgumentError(f"{names} must have the same shape")
+
+
+def log1p(x: Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    # NumPy's complex log1p loses a small x in 1 + x. The factor makes up for that rounding.
+    rounded = 1 + x
+    factor = x / (rounded - 1)
+    log = np.log(rounded)
+    return np.where(rounded == 1, x, np.where(np.isfinite(log), log * factor, log))

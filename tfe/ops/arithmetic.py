@@ -6,9 +6,10 @@ import numpy as np
 
 from tfe.ops._checks import require
 from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, op
-from tfe.ops._elementwise import INEXACT, NUMBERS, PAIRS, REALS, binary, check_same_shape
+from tfe.ops._elementwise import INEXACT, NUMBERS, PAIRS, REALS, binary, check_same_shape, log1p
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InternalError, InvalidArgumentError, OpError
 
 binary("Add", f"{INEXACT}, {SIGNED}, uint8, string")(np.add)
 binary("AddV2", NUMBERS)(np.add)
@@ -73,9 +74,10 @@ _SIGNS = Sample([7, -7, 7, -7], [2, 2, -2, -2], T=["float32", "int32"])
 _BY_ZERO = Sample(1, 0, T="int32", fails=True)
 
 
-def _check_divisor(x: Array, y: Array) -> None:
-    if y.dtype.kind in "iu":
-        require(y.all() or not x.size, "integer division by zero")
+def _check_divisor(x: Array, y: Array, error: type[OpError] = InvalidArgumentError) -> None:
+    """The two Truncate ops give another `error`, as they do in TensorFlow."""
+    if y.dtype.kind in "iu" and x.size and not y.all():
+        raise error("integer division by zero")
 
 
 @binary("Div", NUMBERS, _SIGNS, _BY_ZERO)
@@ -93,6 +95,7 @@ def _round_parts(rounding: np.ufunc, x: Array) -> Any:
 
 @binary("TruncateDiv", NUMBERS, _SIGNS, _BY_ZERO)
 def truncate_div(x: Array, y: Array) -> Any:
+    _check_divisor(x, y, InternalError)
     quotient = divide(x, y)
     return quotient if x.dtype.kind in "iu" else _round_parts(np.trunc, quotient)
 
@@ -105,9 +108,14 @@ def floor_div(x: Array, y: Array) -> Any:
 
 
 @binary("Mod", f"{FLOATS}, int32, int64", _SIGNS, _BY_ZERO, widen=True)
+def mod(x: Array, y: Array) -> Any:
+    _check_divisor(x, y)
+    return np.fmod(x, y)
+
+
 @binary("TruncateMod", f"{FLOATS}, int32, int64", _SIGNS, _BY_ZERO, widen=True)
 def truncate_mod(x: Array, y: Array) -> Any:
-    _check_divisor(x, y)
+    _check_divisor(x, y, InternalError)
     return np.fmod(x, y)
 
 
@@ -147,4 +155,4 @@ def xlogy(x: Array, y: Array) -> Any:
 
 @binary("Xlog1py", INEXACT, _ZEROS, widen=True)
 def xlog1py(x: Array, y: Array) -> Any:
-    return np.where(x == 0, x, x * np.log1p(y))
+    return np.where(x == 0, x, x * log1p(y))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfe.ops._checks import require
 from tfe.ops._declare import FLOATS, SIGNED, op
-from tfe.ops._elementwise import INEXACT, NUMBERS, unary
+from tfe.ops._elementwise import INEXACT, NUMBERS, log1p, unary
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 
@@ -22,6 +22,7 @@ unary("Sqrt", INEXACT, low=0.5)(np.sqrt)
 unary("Exp", INEXACT, widen=True)(np.exp)
 unary("Expm1", INEXACT, widen=True)(np.expm1)
 unary("Log", INEXACT, low=0.5, widen=True)(np.log)
+unary("Log1p", INEXACT, low=-0.5, widen=True)(log1p)
 
 unary("Sin", INEXACT, widen=True)(np.sin)
 unary("Cos", INEXACT, widen=True)(np.cos)
@@ -66,17 +67,6 @@ def rsqrt(x: Array) -> Any:
     return 1 / np.sqrt(x)
 
 
-@unary("Log1p", INEXACT, low=-0.5, widen=True)
-def log1p(x: Array) -> Any:
-    if x.dtype.kind != "c":
-        return np.log1p(x)
-    # NumPy's complex log1p loses a small x in 1 + x. The factor makes up for that rounding.
-    rounded = 1 + x
-    factor = x / (rounded - 1)
-    log = np.log(rounded)
-    return np.where(rounded == 1, x, np.where(np.isfinite(log), log * factor, log))
-
-
 @unary("Sigmoid", INEXACT, widen=True)
 def sigmoid(x: Array) -> Any:
     result = 1 / (1 + np.exp(-x))
@@ -86,7 +76,7 @@ def sigmoid(x: Array) -> Any:
     return np.where(x.real < 0, power / (1 + power), result)
 
 
-def _gradient_op(name: str, rule: Callable[[Array, Array], Any], conjugate: bool = True) -> None:
+def _gradient_op(name: str, rule: Callable[[Array, Array], Any]) -> None:
     """Declares an op whose `rule` takes a function's result and that result's gradient."""
 
     @op(
@@ -103,13 +93,14 @@ def _gradient_op(name: str, rule: Callable[[Array, Array], Any], conjugate: bool
     )
     def kernel(y: Array, dy: Array) -> Any:
         require(y.size == dy.size, "'y' and 'dy' must have the same number of elements")
-        return rule(y.conj() if conjugate else y, dy.reshape(y.shape))
+        return rule(y, dy.reshape(y.shape))
 
 
-_gradient_op("SigmoidGrad", lambda y, dy: dy * (y * (1 - y)), conjugate=False)  # As TensorFlow.
+_gradient_op("SigmoidGrad", lambda y, dy: dy * (y * (1 - y)))
 _gradient_op("TanhGrad", lambda y, dy: dy * (1 - y * y))
 
-# These functions have infinite slopes, where a gradient of zero stays zero.
-_gradient_op("ReciprocalGrad", lambda y, dy: np.where(dy == 0, 0, -dy * y * y))
-_gradient_op("RsqrtGrad", lambda y, dy: np.where(dy == 0, 0, -0.5 * (dy * y) * (y * y)))
-_gradient_op("SqrtGrad", lambda y, dy: np.where(dy == 0, 0, 0.5 * dy / y))
+# These functions have infinite slopes, where a gradient of zero stays zero. Unlike the two above,
+# TensorFlow conjugates their results.
+_gradient_op("ReciprocalGrad", lambda y, dy: np.where(dy == 0, 0, -dy * y.conj() * y.conj()))
+_gradient_op("RsqrtGrad", lambda y, dy: np.where(dy == 0, 0, -0.5 * dy * y.conj() * (y * y).conj()))
+_gradient_op("SqrtGrad", lambda y, dy: np.where(dy == 0, 0, 0.5 * dy / y.conj()))
