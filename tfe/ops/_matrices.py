@@ -1,0 +1,48 @@
+"""Batches of matrices, which are the last two axes of an array."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_rank
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+_WORTH_CONVERTING = 1 << 15  # Multiplications, above which BLAS repays converting integers.
+
+
+def check_matrices(name: str, array: Array) -> None:
+    check_rank(name, array, 2, math.inf)
+
+
+def adjoint_of(x: Array) -> Array:
+    return x.mT.conj() if x.dtype.kind == "c" else x.mT
+
+
+def broadcast_batch(x: Array, y: Array) -> tuple[int, ...]:
+    if x.shape[:-2] == y.shape[:-2]:
+        return x.shape[:-2]
+    try:
+        return np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+    except ValueError:
+        raise InvalidArgumentError("the batch dimensions do not broadcast") from None
+
+
+def multiply(x: Array, y: Array) -> Any:
+    """The matrix product, with batches broadcast."""
+    if x.shape[-1] != y.shape[-2]:
+        raise InvalidArgumentError(
+            f"the inner dimensions must be equal, but are {x.shape[-1]} and {y.shape[-2]}"
+        )
+    if x.dtype.kind in "iu" and x.size * y.shape[-1] > _WORTH_CONVERTING and _fits_double(x, y):
+        return multiply(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype)
+    if x.ndim > 2 and y.ndim == 2 and x.size:  # One large product is quicker than many small ones.
+        return (x.reshape(-1, x.shape[-1]) @ y).reshape(*x.shape[:-1], y.shape[-1])
+    return x @ y
+
+
+def _fits_double(x: Array, y: Array) -> bool:
+    """Whether every partial sum in the product of these integers is exact in float64."""
+    largest = [max(int(a.max(initial=0)), -int(a.min(initial=0))) for a in (x, y)]
+    return bool(math.prod(largest) * x.shape[-1] < 2**53)

@@ -1,0 +1,96 @@
+"""Matrix products."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_rank, require
+from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, UNSIGNED, op
+from tfe.ops._matrices import adjoint_of, broadcast_batch, check_matrices, multiply
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array, DType
+
+TYPES = f"{FLOATS}, int32, int64, {COMPLEX}"
+
+
+@op(
+    "MatMul",
+    "a: T; b: T",
+    "product: T",
+    f"transpose_a: bool = false; transpose_b: bool = false; T: {{{TYPES}, {UNSIGNED}}};"
+    "grad_a: bool = false; grad_b: bool = false",
+    samples=[
+        Sample(rand(2, 3), rand(3, 4), tolerance=4),
+        Sample(rand(3, 2), rand(3, 4), transpose_a=True, tolerance=4),
+        Sample(rand(2, 3), rand(4, 3), transpose_b=True, tolerance=4),
+        Sample(rand(3, 2), rand(1, 3), transpose_a=True, transpose_b=True, tolerance=4),
+        Sample(rand(2, 0), rand(0, 3)),
+        Sample(rand(2, 3), rand(2, 3), fails=True),
+        Sample(rand(3), rand(3, 2), fails=True),
+    ],
+    widen=True,
+)
+def matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Any:
+    check_rank("a", a, 2)
+    check_rank("b", b, 2)
+    return multiply(a.T if transpose_a else a, b.T if transpose_b else b)
+
+
+def batched(name: str, types: str, *more: Sample) -> Callable[[Any], Any]:
+    """`types` declares either T or all of Ta, Tb and Tout."""
+    x, y, output = ("Ta", "Tb", "Tout") if "Tout" in types else ("T", "T", "T")
+    return op(
+        name,
+        f"x: {x}; y: {y}",
+        f"output: {output}",
+        f"{types}; adj_x: bool = false; adj_y: bool = false;"
+        "grad_x: bool = false; grad_y: bool = false",
+        samples=[
+            Sample(rand(2, 2, 3), rand(2, 3, 4), tolerance=4),
+            Sample(rand(2, 3, 2), rand(2, 3, 1), adj_x=True, tolerance=4),
+            Sample(rand(2, 3), rand(4, 3), adj_y=True, tolerance=4),
+            Sample(rand(0, 2, 3), rand(0, 3, 2)),
+            *more,
+            Sample(rand(2, 2, 3), rand(3, 3, 2), fails=True),
+        ],
+        widen=True,
+    )
+
+
+BROADCASTS = [
+    Sample(rand(2, 1, 2, 3), rand(3, 3, 2), tolerance=4),
+    Sample(rand(2, 2, 3), rand(3, 2), tolerance=4),
+]
+
+
+@batched("BatchMatMulV2", f"T: {{{TYPES}, int16, {UNSIGNED}}}", *BROADCASTS)
+def batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Any:
+    check_matrices("x", x)
+    check_matrices("y", y)
+    broadcast_batch(x, y)
+    return multiply(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
+
+
+@batched("BatchMatMul", f"T: {{{TYPES}}}", Sample(rand(1, 2, 3), rand(2, 3, 2), fails=True))
+def same_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Any:
+    require(x.shape[:-2] == y.shape[:-2], "'x' and 'y' must have the same batch dimensions")
+    return batch_matmul(x, y, adj_x=adj_x, adj_y=adj_y)
+
+
+FACTOR = f"{{{FLOATS}, uint8, {SIGNED}, {COMPLEX}}}"
+
+
+@batched(
+    "BatchMatMulV3",
+    f"Ta: {FACTOR}; Tb: {FACTOR}; Tout: {{{TYPES}, int16}}",
+    *BROADCASTS,
+    Sample([[100, -100]], [[100], [3]], Ta="int8", Tb=["int8", "uint8"], Tout="int32"),
+)
+def mixed_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, Tout: DType) -> Any:
+    """Computes in a type that holds both inputs and the output."""
+    wanted = np.float32 if Tout.is_floating and Tout.size == 2 else Tout._numpy
+    common = np.result_type(x, y, wanted)
+    x, y = x.astype(common, copy=False), y.astype(common, copy=False)
+    product = batch_matmul(x, y, adj_x=adj_x, adj_y=adj_y)
+    return product if Tout.is_complex else product.real
