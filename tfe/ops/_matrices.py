@@ -24,7 +24,7 @@ def broadcast_batch(x: Array, y: Array) -> tuple[int, ...]:
     if x.shape[:-2] == y.shape[:-2]:
         return x.shape[:-2]
     try:
-        return np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+        return tuple(np.broadcast_shapes(x.shape[:-2], y.shape[:-2]))
     except ValueError:
         raise InvalidArgumentError("the batch dimensions do not broadcast") from None
 

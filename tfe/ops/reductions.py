@@ -57,7 +57,7 @@ def reducing(combine: np.ufunc) -> Callable[..., Any]:
             return x
         if not x.size:
             return combine.reduce(x, axes, keepdims=keep_dims, initial=identity(combine, x.dtype))
-        return combine.reduce(x, axes, x.dtype, None, keep_dims)
+        return combine.reduce(x, axes, x.dtype, keepdims=keep_dims)
 
     return kernel
 
@@ -76,7 +76,7 @@ def mean(x: Array, indices: Array, *, keep_dims: bool) -> Any:
     axes = reduced_axes(indices, x.ndim)
     if not axes:
         return x
-    total = np.add.reduce(x, axes, None, None, keep_dims)
+    total = x.sum(axes, keepdims=keep_dims)
     if not x.size:
         return total * np.nan if x.dtype.kind == "f" else total
     return average(total, x.size // total.size)

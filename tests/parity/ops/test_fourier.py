@@ -1,0 +1,32 @@
+"""Fourier transforms against TensorFlow."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.parity.ops.draws import generators, shapes, whole
+from tests.parity.oracle import assert_same, seeded
+
+precisions = st.sampled_from([("float32", "complex64"), ("float64", "complex128")])
+
+
+@pytest.mark.parametrize("name", ["FFT", "IFFT", "FFT2D", "IFFT2D"])
+@seeded
+@given(generators, shapes(), precisions)
+def test_complex_transforms(name, random, shape, types):
+    assert_same(name, whole(random, shape, types[1]))
+
+
+# TensorFlow crashes on a length of 0, and returns unset memory for an empty last axis.
+@seeded
+@given(generators, shapes(0, 2), st.integers(1, 9), st.integers(-1, 10).filter(bool), precisions)
+def test_real_transforms(random, batch, width, length, types):
+    real, spectrum = (whole(random, (*batch, width), dtype) for dtype in types)
+    assert_same("RFFT", real, np.int32([length]), Tcomplex=types[1])
+    assert_same("IRFFT", spectrum, np.int32([length]), Treal=types[0])
+
+
+def test_precisions_must_match():
+    assert_same("RFFT", np.ones(4), np.int32([4]))
+    assert_same("IRFFT", np.ones(3, np.complex128), np.int32([4]))

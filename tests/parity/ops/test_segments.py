@@ -1,0 +1,62 @@
+"""Segment reductions and bin counts against TensorFlow."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.parity.ops.draws import NUMBERS, REALS, generators, shapes, whole
+from tests.parity.oracle import assert_same, seeded
+
+
+def draw_data(name, data, random, shape):
+    types = REALS if name.endswith(("Max", "Min")) else NUMBERS
+    return whole(
+        random, shape, data.draw(st.sampled_from(types)), limit=100 if "Prod" not in name else 2
+    )
+
+
+@pytest.mark.parametrize("name", ["SegmentSum", "SegmentMean", "SegmentMax"])
+@seeded
+@given(st.data(), generators, shapes(1))
+def test_sorted(name, data, random, shape):
+    ids = np.sort(random.integers(0, 4, shape[0]))
+    assert_same(name, draw_data(name, data, random, shape), ids)
+
+
+@pytest.mark.parametrize("kind", ["Sum", "Prod", "Max", "Min"])
+@seeded
+@given(st.data(), generators, shapes(0, 2), shapes(0, 2), st.integers(-1, 5))
+def test_unsorted(kind, data, random, outer, inner, count):
+    x = draw_data(kind, data, random, outer + inner)
+    assert_same(f"UnsortedSegment{kind}", x, random.integers(-1, 3, outer), count)
+
+
+def test_more_rows_than_one_chunk():
+    random = np.random.default_rng(0)
+    x, ids = whole(random, (3000, 50), "float32"), random.integers(-1, 900, 3000)
+    assert_same("UnsortedSegmentSum", x, ids.astype(np.int16), 900)
+
+
+@pytest.mark.parametrize("name", ["SegmentMax", "UnsortedSegmentMax", "UnsortedSegmentMin"])
+def test_infinities(name):
+    count = [4] if name.startswith("Unsorted") else []
+    assert_same(name, np.float32([-np.inf, np.inf]), np.int32([0, 2]), *count)
+
+
+@seeded
+@given(
+    generators,
+    shapes(),
+    st.integers(-1, 5),
+    st.sampled_from(["float32", "int64"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_bin_counts(random, shape, size, dtype, weighted, binary):
+    values, size = random.integers(0, 6, shape, np.int32), np.int32(size)
+    weights = whole(
+        random, shape if weighted else (0,), dtype, limit=2**60 if dtype == "int64" else 9
+    )
+    assert_same("Bincount", values, size, weights)
+    assert_same("DenseBincount", values, size, weights, binary_output=binary)

@@ -1,0 +1,148 @@
+"""Einstein summation of one or two tensors."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfe.ops._checks import require
+from tfe.ops._declare import COMPLEX, INTEGERS, op
+from tfe.ops._matrices import multiply
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+
+Shape = tuple[int, ...]
+
+NUMBERS = f"float, double, half, bfloat16, {INTEGERS}, {COMPLEX}".split(", ")
+
+# A character of the equation, or for an axis under the ellipsis, its negative index there.
+Label = str | int
+
+
+class Factor(NamedTuple):
+    """How an input becomes a batch of matrices."""
+
+    labels: list[int]
+    kept: list[int]  # Batch labels, then those of the rows, then those of the columns.
+    shape: Shape
+
+
+class Plan(NamedTuple):
+    """An equation resolved for some shapes, with its labels numbered as np.einsum takes them."""
+
+    factors: list[Factor]
+    product: list[int]
+    product_shape: Shape
+    output: list[int]
+    output_shape: Shape
+
+
+def _labels(term: str, ellipsis_rank: int) -> list[Label]:
+    before, ellipsis, after = term.partition("...")
+    require("..." not in after, f"the term '{term}' has more than one ellipsis")
+    return [*before, *range(-ellipsis_rank if ellipsis else 0, 0), *after]
+
+
+def _parse(equation: str, shapes: Sequence[Shape]) -> tuple[list[list[Label]], list[Label]]:
+    """The label of each axis of the inputs, and of the output."""
+    require(equation.count("->") == 1, f"the equation '{equation}' must have one '->'")
+    left, right = equation.split("->")
+    terms = left.split(",")
+    require(len(terms) <= 2, f"the equation '{equation}' has more than two inputs")
+    require(len(terms) == len(shapes), f"the equation '{equation}' needs {len(terms)} inputs")
+    inputs, widest = [], 0
+    for term, shape in zip(terms, shapes, strict=True):
+        spare = len(shape) - len(term.replace("...", ""))
+        inputs.append(_labels(term, spare))
+        require(len(inputs[-1]) == len(shape), f"the term '{term}' does not fit rank {len(shape)}")
+        widest = max(widest, spare)
+    require("..." in right or not widest, f"the output of '{equation}' needs an ellipsis")
+    return inputs, _labels(right, widest)
+
+
+def _sizes(inputs: list[list[Label]], shapes: Sequence[Shape]) -> dict[Label, int]:
+    """Only the axes under an ellipsis broadcast."""
+    sizes: dict[Label, int] = {}
+    for labels, shape in zip(inputs, shapes, strict=True):
+        for label, size in zip(labels, shape, strict=True):
+            known = sizes.setdefault(label, size)
+            if isinstance(label, str):
+                require(size == known, f"the label '{label}' has sizes {known} and {size}")
+            elif known == 1:
+                sizes[label] = size
+            else:
+                require(size in (1, known), "the axes under the ellipses do not broadcast")
+    return sizes
+
+
+@lru_cache(256)
+def _plan(equation: str, shapes: tuple[Shape, ...]) -> Plan:
+    inputs, output = _parse(equation, shapes)
+    sizes = _sizes(inputs, shapes)
+    for label in output:
+        require(label in sizes, f"the output's label '{label}' is in no input")
+    numbers = {label: number for number, label in enumerate(sizes)}
+
+    def numbered(labels: list[Label]) -> list[int]:
+        return [numbers[label] for label in labels]
+
+    def shape_of(labels: list[Label]) -> Shape:
+        return tuple(sizes[label] for label in labels)
+
+    def factor(index: int, rows: list[Label], columns: list[Label]) -> Factor:
+        own = dict(zip(inputs[index], shapes[index], strict=True))
+        kept = [label for label in batch + rows + columns if label in own]
+        matrix = math.prod(shape_of(rows)), math.prod(shape_of(columns))
+        shape = (*(own.get(label, 1) for label in batch), *matrix)
+        return Factor(numbered(inputs[index]), numbered(kept), shape)
+
+    product = list(dict.fromkeys(output))
+    if len(inputs) == 1:
+        factors = [Factor(numbered(inputs[0]), numbered(product), shape_of(product))]
+    else:
+        x, y = inputs
+        rows = [label for label in product if label not in y]
+        columns = [label for label in product if label not in x]
+        batch = [label for label in product if label in x and label in y]
+        summed = [label for label in sizes if label in x and label in y and label not in output]
+        factors = [factor(0, rows, summed), factor(1, summed, columns)]
+        product = batch + rows + columns
+    return Plan(factors, numbered(product), shape_of(product), numbered(output), shape_of(output))
+
+
+def _sample(equation: str, *shapes: Shape, fails: bool = False) -> Sample:
+    types = ["float"] if fails else NUMBERS
+    inputs = [rand(*shape, low=-2, high=2) for shape in shapes]
+    return Sample(inputs, equation=equation, T=types, tolerance=4, fails=fails)
+
+
+@op(
+    "Einsum",
+    "inputs: N * T",
+    "output: T",
+    "equation: string; N: int >= 1; T: type",
+    samples=[
+        _sample("ij,jk->ik", (2, 3), (3, 4)),
+        _sample("bqd,bkd->kbq", (2, 3, 2), (2, 4, 2)),
+        _sample("...ij,...j->...i", (2, 1, 2, 3), (3, 3)),
+        _sample("iij->j", (2, 2, 3)),
+        _sample("i->ii", (3,)),
+        _sample("i,i->i", (2,), (1,), fails=True),
+    ],
+    widen=True,
+)
+def einsum(inputs: list[Array], *, equation: str) -> Any:
+    """np.einsum takes diagonals, sums and transposes. The product goes through BLAS."""
+    plan = _plan(equation, tuple(x.shape for x in inputs))
+    factors = [
+        np.asarray(np.einsum(x, factor.labels, factor.kept), x.dtype).reshape(factor.shape)
+        for x, factor in zip(inputs, plan.factors, strict=True)
+    ]
+    product = multiply(*factors).reshape(plan.product_shape) if len(factors) == 2 else factors[0]
+    if len(plan.output) == len(plan.product):
+        return product.transpose([plan.product.index(label) for label in plan.output])
+    result = np.zeros(plan.output_shape, product.dtype)  # A repeated label fills a diagonal.
+    np.einsum(result, plan.output, plan.product)[...] = product
+    return result

@@ -1,0 +1,185 @@
+"""Reductions of the rows that share an id, and counts of ids."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_rank, require, scalar
+from tfe.ops._declare import INDEX, op
+from tfe.ops._reducing import average, identity
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+_CHUNK = 1 << 16  # Elements combined at a time, which bounds the memory for their indices.
+
+
+def _combine_rows(combine: np.ufunc, start: Any, data: Array, ids: Array, count: int) -> Array:
+    """Row i of the result is `start` combined with each row of `data` whose id is i.
+
+    Rows are combined in order and in their own dtype, so rounding is the same as TensorFlow's.
+    """
+    result = np.full((count, *data.shape[ids.ndim :]), start, data.dtype)
+    if not data.size or not count:
+        return result
+    width = data.size // ids.size
+    # ufunc.at is only quick with one flat index for each element.
+    flat, rows, ids = result.reshape(-1), data.reshape(-1, width), ids.reshape(-1, 1)
+    columns, step = np.arange(width), max(_CHUNK // width, 1)
+    for first in range(0, len(rows), step):
+        places = ids[first : first + step].astype(np.intp) * width + columns
+        combine.at(flat, places.ravel(), rows[first : first + step].ravel())
+    return result
+
+
+def _count_from(name: str, array: Array) -> int:
+    count: int = scalar(name, array)
+    require(count >= 0, f"'{name}' is {count}, but cannot be negative")
+    return count
+
+
+def sorted_segments(name: str, types: str) -> Callable[[Any], Any]:
+    return op(
+        name,
+        "data: T; segment_ids: Tindices",
+        "output: T",
+        f"T: {types}; Tindices: {{int32, int64}}",
+        samples=[
+            Sample(rand(5, 2), [0, 0, 1, 2, 2]),
+            Sample(rand(4), [1, 1, 1, 4]),
+            Sample(rand(0, 2), rand(0)),
+            Sample(rand(2), [1, 0], fails=True),
+            Sample(rand(3), [0, 1], fails=True),
+        ],
+    )
+
+
+def _combine_sorted(combine: np.ufunc, data: Array, ids: Array) -> Array:
+    check_rank("data", data, 1, math.inf)
+    check_rank("segment_ids", ids, 1)
+    require(len(ids) == len(data), "'segment_ids' must have an id for each row of 'data'")
+    require((ids[:-1] <= ids[1:]).all(), "'segment_ids' must be sorted")
+    require(not ids.size or ids[0] >= 0, "'segment_ids' cannot be negative")
+    count = int(ids[-1]) + 1 if ids.size else 0
+    return _combine_rows(combine, identity(combine, data.dtype), data, ids, count)
+
+
+@sorted_segments("SegmentSum", "numbertype")
+def segment_sum(data: Array, ids: Array) -> Array:
+    return _combine_sorted(np.add, data, ids)
+
+
+@sorted_segments("SegmentMean", "numbertype")
+def segment_mean(data: Array, ids: Array) -> Any:
+    """A segment with no rows is 0."""
+    total = _combine_sorted(np.add, data, ids)
+    if not total.size:
+        return total
+    counts = np.bincount(ids).astype(data.dtype)
+    counts[counts == 0] = 1
+    return average(total, counts.reshape(-1, *[1] * (data.ndim - 1)))
+
+
+@sorted_segments("SegmentMax", "realnumbertype")
+def segment_max(data: Array, ids: Array) -> Array:
+    """A segment with no rows is 0."""
+    result = _combine_sorted(np.maximum, data, ids)
+    if result.size:
+        result[np.bincount(ids) == 0] = 0
+    return result
+
+
+def _finite_identity(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    start = identity(combine, dtype)
+    return np.nextafter(dtype.type(start), dtype.type(0)) if math.isinf(start) else start
+
+
+def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int32, int64") -> None:
+    @op(
+        name,
+        "data: T; segment_ids: Tindices; num_segments: Tnumsegments",
+        "output: T",
+        f"T: {types}; Tindices: {{{ids}}}; Tnumsegments: {INDEX}",
+        samples=[
+            Sample(rand(5, 2), [2, 0, 1, 0, 2], 3),
+            Sample(rand(2, 2, 3), [[3, -1], [0, 3]], 5),
+            Sample(rand(2), 1, 2),
+            Sample(rand(0, 2), rand(0), 2),
+            Sample(rand(2), [0, 2], 2, fails=True),
+            Sample(rand(3), [0, 1], 2, fails=True),
+        ],
+    )
+    def kernel(data: Array, ids: Array, num_segments: Array) -> Array:
+        """Rows with a negative id are dropped."""
+        count = _count_from("num_segments", num_segments)
+        require(
+            data.shape[: ids.ndim] == ids.shape,
+            "the shape of 'data' must start with that of 'segment_ids'",
+        )
+        if data.size:
+            if (highest := ids.max()) >= count:
+                raise InvalidArgumentError(
+                    f"'segment_ids' holds {highest}, but 'num_segments' is only {count}"
+                )
+            if ids.min() < 0:
+                data, ids = data[ids >= 0], ids[ids >= 0]
+        return _combine_rows(combine, _finite_identity(combine, data.dtype), data, ids, count)
+
+
+unsorted_segments("UnsortedSegmentSum", np.add, "numbertype", "int16, int32, int64")
+unsorted_segments("UnsortedSegmentProd", np.multiply, "numbertype")
+unsorted_segments("UnsortedSegmentMax", np.maximum, "realnumbertype")
+unsorted_segments("UnsortedSegmentMin", np.minimum, "realnumbertype")
+
+WEIGHT = "T: {int32, int64, float, double}"
+
+COUNTS = [
+    Sample([1, 3, 1, 0], 5, rand(4)),
+    Sample([1, 7, 1, 0], 3, rand(0)),
+    Sample([[0, 2, 2], [1, 9, 0]], 3, rand(2, 3)),
+    Sample(rand(0), 2, rand(0)),
+    Sample([1, -1], 2, rand(0), fails=True),
+    Sample([1, 0], 2, rand(3), fails=True),
+]
+
+
+def _count_rows(name: str, rows: Array, size: Array, weights: Array) -> Array:
+    """The bins of each row. Values past the last bin are dropped, and no weights means ones."""
+    bins = _count_from("size", size)
+    require(rows.min(initial=0) >= 0, f"'{name}' cannot hold negative values")
+    result = np.zeros((len(rows), bins), weights.dtype)
+    if rows.size:
+        kept = rows < bins
+        places = (rows + np.arange(len(rows))[:, None] * bins)[kept]
+        amounts = weights.reshape(rows.shape)[kept] if weights.size else weights.dtype.type(1)
+        np.add.at(result.reshape(-1), places, amounts)
+    return result
+
+
+@op("Bincount", "arr: int32; size: int32; weights: T", "bins: T", WEIGHT, samples=COUNTS)
+def bincount(values: Array, size: Array, weights: Array) -> Any:
+    require(weights.size in (0, values.size), "'weights' must be empty or as large as 'arr'")
+    return _count_rows("arr", values.reshape(1, -1), size, weights)[0]
+
+
+@op(
+    "DenseBincount",
+    "input: Tidx; size: Tidx; weights: T",
+    "output: T",
+    f"Tidx: {{int32, int64}}; {WEIGHT}; binary_output: bool = false",
+    samples=[*COUNTS, Sample([[0, 2, 2], [1, 1, 1]], 3, rand(0), binary_output=True)],
+)
+def dense_bincount(values: Array, size: Array, weights: Array, *, binary_output: bool) -> Any:
+    check_rank("input", values, 0, 2)
+    require(
+        not weights.size or weights.shape == values.shape,
+        "'weights' must be empty or have the shape of 'input'",
+    )
+    if binary_output:
+        weights = np.empty(0, weights.dtype)
+    counts = _count_rows("input", np.atleast_2d(values), size, weights)
+    if binary_output:
+        np.minimum(counts, 1, out=counts)
+    return counts if values.ndim == 2 else counts[0]

@@ -1,0 +1,182 @@
+"""Ops that rank, search or deduplicate elements."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from tfe.ops._checks import axis_in, check_rank, require, scalar, vector
+from tfe.ops._declare import INDEX, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array, DType
+
+_LONG_ROW = 128  # The length from which a cleverer method repays its overhead.
+
+
+@op(
+    "TopKV2",
+    "input: T; k: Tk",
+    "values: T; indices: index_type",
+    "sorted: bool = true; T: realnumbertype; Tk: {int16, int32, int64} = DT_INT32;"
+    "index_type: {int16, int32, int64} = DT_INT32",
+    samples=[
+        Sample(rand(2, 5), 3),
+        Sample([1, 3, 0, 3, 1], 4),
+        Sample(rand(2, 1, 3), 1),
+        Sample(rand(2, 3), 0),
+        Sample(rand(3), 4, fails=True),
+    ],
+    widen=True,
+)
+def top_k(x: Array, k: Array, *, index_type: DType) -> tuple[Array, Array]:
+    """Always sorted. The first of equals comes first, and NaN comes last."""
+    check_rank("input", x, 1, math.inf)
+    count, length = scalar("k", k), x.shape[-1]
+    require(0 <= count <= length, f"'k' is {count}, but must be in [0, {length}]")
+    require(length < 1 << (8 * index_type.size - 1), "the rows are too long for 'index_type'")
+    if not x.size or not count:
+        return x[..., :count], np.empty((*x.shape[:-1], count), index_type._numpy)
+    rows = x.reshape(-1, length)
+    indices = _lowest(-rows if x.dtype.kind == "f" else ~rows, count)
+    values = rows[np.arange(len(rows))[:, None], indices]
+    return values.reshape(*x.shape[:-1], count), indices.reshape(*x.shape[:-1], count)
+
+
+def _lowest(keys: Array, count: int) -> Any:
+    """The first `count` columns of a stable argsort of each row."""
+    if keys.shape[1] < max(_LONG_ROW, 4 * count):
+        return np.ascontiguousarray(keys.argsort(kind="stable")[:, :count])
+    # Partitioning is not stable, so it only finds the limit. Whatever ties with that is sorted too.
+    limit = np.partition(keys, count - 1)[:, count - 1 : count]
+    rows, columns = np.divmod(np.flatnonzero(~(keys > limit)), keys.shape[1])
+    order = np.lexsort((keys[rows, columns], rows))
+    starts = rows.searchsorted(np.arange(len(keys)))
+    return columns[order[starts[:, None] + np.arange(count)]]
+
+
+@op(
+    "InTopKV2",
+    "predictions: float; targets: T; k: T",
+    "precision: bool",
+    f"T: {INDEX}",
+    samples=[
+        Sample(rand(4, 5), [0, 3, 4, 1], 2),
+        Sample([[1, 1, 1], [1, 2, np.inf], [1, 2, 3], [1, 2, 3]], [2, 1, 3, -1], 2),
+        Sample(rand(2, 3), [0], 1, fails=True),
+    ],
+)
+def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
+    """Ties are all in. A target out of range, or in a row that is not all finite, is out."""
+    check_rank("predictions", predictions, 2)
+    check_rank("targets", targets, 1)
+    require(len(targets) == len(predictions), "each row of 'predictions' must have one target")
+    count, classes = scalar("k", k), predictions.shape[1]
+    valid: Array = (targets >= 0) & (targets < classes) & np.isfinite(predictions).all(1)
+    if classes:
+        scores = predictions[np.arange(len(targets)), np.where(valid, targets, 0)]
+        valid &= (predictions > scores[:, None]).sum(1) < count
+    return valid
+
+
+def bound(name: str, side: Literal["left", "right"]) -> None:
+    @op(
+        name,
+        "sorted_inputs: T; values: T",
+        "output: out_type",
+        f"T: type; out_type: {INDEX}",
+        samples=[
+            Sample([[0, 1, 1, 3], [1, 2, 2, 2]], [[1, 2, 4], [0, 2, 1]]),
+            Sample(rand(2, 0), rand(2, 3)),
+            Sample([[1, 2]], rand(2, 3), fails=True),
+        ],
+        widen=True,
+    )
+    def kernel(rows: Array, values: Array) -> Array:
+        check_rank("sorted_inputs", rows, 2)
+        check_rank("values", values, 2)
+        require(len(rows) == len(values), "the inputs must have the same number of rows")
+        if not rows.size or not values.size:
+            return np.zeros(values.shape, np.intp)
+        # NumPy orders NaN last, but to TensorFlow it is neither less nor greater than anything.
+        if values.shape[1] >= _LONG_ROW and (rows == rows).all() and (values == values).all():
+            return np.stack([r.searchsorted(v, side) for r, v in zip(rows, values, strict=True)])
+        return _bisect(rows, values, side)
+
+
+def _bisect(rows: Array, values: Array, side: str) -> Array:
+    """A binary search for every value at once."""
+    length = rows.shape[1]
+    low, high = np.zeros(values.shape, np.intp), np.full(values.shape, length)
+    row_numbers = np.arange(len(rows))[:, None]
+    for _ in range(length.bit_length()):
+        middle = (low + high) >> 1
+        probe = rows[row_numbers, np.minimum(middle, length - 1)]
+        is_after = (probe < values if side == "left" else ~(values < probe)) & (low < high)
+        low, high = np.where(is_after, middle + 1, low), np.where(is_after, high, middle)
+    return low
+
+
+bound("LowerBound", "left")
+bound("UpperBound", "right")
+
+
+def _first_occurrences(keys: Array) -> tuple[Array, Array]:
+    """Where each distinct key first occurs, in order, and for each key its place among those."""
+    _, first, groups = np.unique(keys, return_index=True, return_inverse=True, equal_nan=False)
+    order = first.argsort()
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return first[order], places[groups]
+
+
+@op(
+    "Unique",
+    "x: T",
+    "y: T; idx: out_idx",
+    f"T: type; out_idx: {INDEX}",
+    samples=[
+        Sample([3, 1, 3, 0, 1, 2]),
+        Sample([np.nan, 1, np.nan, 1], T="float32"),
+        Sample(rand(0)),
+        Sample(rand(2, 2), fails=True),
+    ],
+    widen=True,
+)
+def unique(x: Array) -> tuple[Array, Array]:
+    """In order of first occurrence. Every NaN is distinct."""
+    check_rank("x", x, 1)
+    first, places = _first_occurrences(x)
+    return x[first], places
+
+
+@op(
+    "UniqueV2",
+    "x: T; axis: Taxis",
+    "y: T; idx: out_idx",
+    f"T: type; Taxis: {{int32, int64}} = DT_INT64; out_idx: {INDEX}",
+    samples=[
+        Sample([[2, 1], [0, 1], [2, 1]], [0]),
+        Sample([[1, 0, 1], [2, 2, 2]], [-1]),
+        Sample([3, 1, 3], rand(0)),
+        Sample(rand(2, 2), [0, 1], fails=True),
+    ],
+    widen=True,
+)
+def unique_slices(x: Array, axis: Array) -> tuple[Array, Array]:
+    axes = vector("axis", axis)
+    require(len(axes) <= 1, "'axis' can hold one axis at most")
+    along = axis_in("axis", axes[0], x.ndim) if axes else 0
+    if not axes or x.ndim == 1:
+        return unique(x)
+    first, places = _first_occurrences(_slice_keys(x.swapaxes(0, along)))
+    return x.take(first, along), places
+
+
+def _slice_keys(x: Array) -> Array:
+    """A sortable key for each of x[0], x[1] and so on, equal where the slices are."""
+    if not x.size:
+        return np.zeros(len(x), np.intp)
+    if x.dtype.kind not in "iub":  # Their bytes do not tell whether floats or strings are equal.
+        x = np.unique(x.ravel(), return_inverse=True, equal_nan=False)[1].reshape(x.shape)
+    rows = np.ascontiguousarray(x).reshape(len(x), -1)
+    return rows.view(f"V{rows[0].nbytes}").ravel()
