@@ -1,0 +1,77 @@
+"""Average pooling and its gradient. Padding does not count towards an average."""
+
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._declare import FLOATS
+from tfe.ops._pooling import (
+    POOL_3D,
+    SETUPS_2D,
+    SETUPS_3D,
+    WINDOW_2D,
+    forward_samples,
+    pool,
+    pool_windows,
+    reduce_windows,
+)
+from tfe.ops._samples import Sample, rand
+from tfe.ops._windows import (
+    FORMAT_2D,
+    PADDING,
+    Axes,
+    Layout,
+    along,
+    output_shape,
+)
+from tfe.runtime.call import Call
+from tfe.runtime.dtypes import Array
+
+AVERAGE_2D = f"{WINDOW_2D}; {PADDING}; {FORMAT_2D}; T: {{{FLOATS}}}"
+AVERAGE_3D = f"{POOL_3D}; T: {{{FLOATS}}}"
+
+
+def _grad_samples(setups: list[Any]) -> list[Sample]:
+    return [Sample(image, rand(*output), **attrs) for image, output, attrs in setups]
+
+
+def _counts(axes: Axes, dtype: np.dtype[Any]) -> Array:
+    """How many elements of each window are not padding, as [*windows, 1]."""
+    counts = np.ones((), dtype)
+    for axis in axes:
+        starts = axis.starts()
+        lengths = np.minimum(starts + axis.taps, axis.size) - np.maximum(starts, 0)
+        counts = counts[..., None] * lengths.astype(dtype)
+    return counts[..., None]
+
+
+@pool("AvgPool", "value: T", AVERAGE_2D, forward_samples(SETUPS_2D))
+@pool("AvgPool3D", "input: T", AVERAGE_3D, forward_samples(SETUPS_3D))
+def average_pool(image: Array, *, call: Call) -> Array:
+    layout = Layout(call.attrs)
+    image = layout.read(call.input_names[0], image)
+    axes = pool_windows(layout, image.shape)
+    if not image.size:
+        shape = output_shape(len(image), axes, image.shape[-1])
+        return layout.write(np.zeros(shape, image.dtype))
+    sums = reduce_windows(np.add, 0, image, axes)
+    sums /= _counts(axes, sums.dtype)
+    return layout.write(sums)
+
+
+@pool("AvgPoolGrad", "orig_input_shape: int32; grad: T", AVERAGE_2D, _grad_samples(SETUPS_2D))
+@pool("AvgPool3DGrad", "orig_input_shape: int32; grad: T", AVERAGE_3D, _grad_samples(SETUPS_3D))
+def average_pool_grad(sizes: Array, grad: Array, *, call: Call) -> Array:
+    layout = Layout(call.attrs)
+    shape = layout.read_shape("orig_input_shape", sizes)
+    axes = pool_windows(layout, shape)
+    grad = layout.read_like("grad", grad, output_shape(shape[0], axes, shape[-1]))
+    if not grad.size:
+        return layout.write(np.zeros(shape, grad.dtype))
+    grad = grad / _counts(axes, grad.dtype)
+    for dim, axis in reversed([*enumerate(axes, 1)]):
+        spread = np.zeros((*grad.shape[:dim], axis.size, *grad.shape[dim + 1 :]), grad.dtype)
+        for windows, positions in axis.steps():
+            spread[along(dim, positions)] += grad[along(dim, windows)]
+        grad = spread
+    return layout.write(grad)

@@ -1,0 +1,182 @@
+"""Maximum pooling and its gradient."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_rank
+from tfe.ops._declare import FLOATS, INTEGERS
+from tfe.ops._pooling import (
+    POOL_3D,
+    SETUPS_2D,
+    SETUPS_3D,
+    WINDOW_2D,
+    forward_samples,
+    pool,
+    pool_windows,
+    reduce_windows,
+    window_attrs,
+    window_sizes,
+)
+from tfe.ops._samples import Sample, rand
+from tfe.ops._windows import (
+    ANY_PADDING,
+    FORMAT_2D,
+    UP_TO_FLOAT,
+    Attrs,
+    Axes,
+    Axis,
+    Layout,
+    along,
+    as_indices,
+    lowest,
+    output_shape,
+    reduce_axis,
+)
+from tfe.runtime.call import Call
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import UnimplementedError
+
+
+@pool(
+    "MaxPool",
+    "input: T",
+    f"T: {{{FLOATS}, int32, int64, uint8, int16, int8, uint16, qint8}} = DT_FLOAT; {WINDOW_2D}; "
+    f"{ANY_PADDING}; data_format: {{'NHWC', 'NCHW', 'NCHW_VECT_C'}} = 'NHWC'",
+    [
+        *forward_samples(SETUPS_2D),
+        Sample(
+            rand(1, 3, 3, 2),
+            explicit_paddings=[0, 0, 1, 0, 1, 1, 0, 0],
+            **window_attrs([2, 2], [1, 2], "EXPLICIT"),
+        ),
+        Sample(rand(1, 2, 2, 4), ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID"),
+    ],
+)
+def max_pool(image: Array, *, call: Call) -> Array:
+    if call.attrs["data_format"] != "NCHW_VECT_C":
+        return _max_pool(image, call.attrs)
+    check_rank("input", image, 5)
+    attrs = call.attrs | {"data_format": "NCHW"}
+    return np.stack([_max_pool(lane, attrs) for lane in np.moveaxis(image, -1, 0)], -1)
+
+
+def _max_pool(image: Array, attrs: Attrs) -> Array:
+    """As in TensorFlow, NaN is passed over, and no result is below the least finite number."""
+    layout = Layout(attrs)
+    image = layout.read("input", image)
+    ksize, strides = window_sizes(layout)
+    depth = ksize[-1]
+    if depth == 1:
+        return layout.write(
+            reduce_windows(np.fmax, lowest(attrs["T"]), image, pool_windows(layout, image.shape))
+        )
+    if max(ksize[:-1]) > 1 or strides[-1] != depth or image.shape[-1] % depth:
+        raise UnimplementedError(
+            "to pool over channels, 'ksize' must be 1 elsewhere, and its channel size must equal "
+            "the stride and divide the number of channels"
+        )
+    if attrs["padding"] == "EXPLICIT":
+        raise UnimplementedError("pooling over channels cannot have EXPLICIT padding")
+    channels = image.shape[-1]
+    axis = Axis(channels, depth, depth, 1, 0, channels // depth)
+    return layout.write(reduce_axis(np.fmax, lowest(attrs["T"]), image, 3, axis))
+
+
+@pool("MaxPool3D", "input: T", f"{POOL_3D}; T: {UP_TO_FLOAT}", forward_samples(SETUPS_3D))
+def max_pool_3d(image: Array, *, call: Call) -> Array:
+    layout = Layout(call.attrs)
+    image = layout.read("input", image)
+    return layout.write(reduce_windows(np.fmax, -np.inf, image, pool_windows(layout, image.shape)))
+
+
+def _read_max_grad(
+    layout: Layout, image: Array, output: Array, grad: Array
+) -> tuple[Array, Array, Array, Axes]:
+    image = layout.read("orig_input", image)
+    if window_sizes(layout)[1][-1] != 1:
+        raise UnimplementedError("'strides' must be 1 for the channels")
+    axes = pool_windows(layout, image.shape)
+    shape = output_shape(len(image), axes, image.shape[-1])
+    output = layout.read_like("orig_output", output, shape)
+    return image, output, layout.read_like("grad", grad, shape), axes
+
+
+@pool(
+    "MaxPoolGrad",
+    "orig_input: T; orig_output: T; grad: T",
+    f"{WINDOW_2D}; {ANY_PADDING}; {FORMAT_2D}; T: {{{FLOATS}, {INTEGERS}}} = DT_FLOAT",
+    [Sample(rand(*x), rand(*y), rand(*y), **attrs) for x, y, attrs in SETUPS_2D],
+)
+def max_pool_grad(image: Array, output: Array, grad: Array, *, call: Call) -> Array:
+    """A window's gradient goes to its first maximum, or to its first element if that is NaN."""
+    layout = Layout(call.attrs)
+    image, _, grad, axes = _read_max_grad(layout, image, output, grad)
+    if not (image.size and grad.size):
+        return layout.write(np.zeros_like(image))
+    missing = np.isnan(image)
+    if not missing.any():
+        return layout.write(_to_first_maxima(image, grad, axes))
+    corners: Any = (slice(None), *np.ix_(*(np.maximum(axis.starts(), 0) for axis in axes)))
+    stuck = missing[corners]
+    result = _to_first_maxima(np.where(missing, -np.inf, image), np.where(stuck, 0, grad), axes)
+    np.add.at(result, corners, np.where(stuck, grad, 0))
+    return layout.write(result)
+
+
+def _to_first_maxima(image: Array, grad: Array, axes: Axes) -> Array:
+    least = -np.inf if image.dtype.kind == "f" else np.iinfo(image.dtype).min
+    row_maxima = reduce_axis(np.maximum, least, image, 2, axes[1])
+    maxima = reduce_axis(np.maximum, least, row_maxima, 1, axes[0])
+    return _route(image, row_maxima, _route(row_maxima, maxima, grad, 1, axes[0]), 2, axes[1])
+
+
+def _route(image: Array, maxima: Array, grad: Array, dim: int, axis: Axis) -> Array:
+    """Passes each window's gradient to the first element along one axis that is its maximum."""
+    result = np.zeros(image.shape, grad.dtype)
+    pending = np.ones(grad.shape, bool)
+    # Multiplying by a mask is several times quicker, but would make NaN of 0 * inf.
+    select = np.multiply if np.isfinite(grad).all() else _select
+    for windows, positions in axis.steps():
+        here, there = along(dim, windows), along(dim, positions)
+        hits = image[there] == maxima[here]
+        if hits.shape == maxima[here].shape:
+            hits &= pending[here]
+            pending[here] ^= hits
+        else:
+            hits &= hits.cumsum(dim, np.int32) == 1
+        result[there] += select(hits, grad[here])
+    return result
+
+
+def _select(mask: Array, values: Array) -> Array:
+    return np.where(mask, values, 0)
+
+
+@pool(
+    "MaxPool3DGrad",
+    "orig_input: TInput; orig_output: TInput; grad: T",
+    f"{POOL_3D}; T: {UP_TO_FLOAT} = DT_FLOAT; TInput: {UP_TO_FLOAT} = DT_FLOAT",
+    [
+        Sample(
+            [[[[[1], [4], [2]]], [[[3], [0], [5]]]]],
+            [[[[[4], [5]]]]],
+            rand(1, 1, 1, 2, 1),
+            **window_attrs([2, 1, 2], [1, 1, 1], "VALID"),
+        ),
+        *(
+            Sample(rand(*x, low=1, high=1), rand(*y, low=1, high=1), rand(*y), **attrs)
+            for x, y, attrs in SETUPS_3D
+        ),
+    ],
+)
+def max_pool_3d_grad(image: Array, output: Array, grad: Array, *, call: Call) -> Array:
+    """Unlike in two dimensions, every element within 1e-5 of the output gets the whole gradient."""
+    layout = Layout(call.attrs)
+    image, output, grad, axes = _read_max_grad(layout, image, output, grad)
+    result = np.zeros(image.shape, grad.dtype)
+    for pairs in itertools.product(*(axis.steps() for axis in axes)) if grad.size else ():
+        windows, positions = as_indices(pairs)
+        result[positions] += _select(abs(image[positions] - output[windows]) < 1e-5, grad[windows])
+    return layout.write(result)

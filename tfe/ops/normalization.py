@@ -1,0 +1,206 @@
+"""Batch normalisation and local response normalisation, and their gradients."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfe.ops._checks import check_rank, require
+from tfe.ops._declare import op
+from tfe.ops._samples import Sample, rand
+from tfe.ops._windows import FORMAT_2D, UP_TO_FLOAT, Axis, reduce_axis
+from tfe.runtime.call import Call
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+EPSILON = "epsilon: float = 0.0001"
+AVERAGING = f"{EPSILON}; exponential_avg_factor: float = 1.0"
+MODE = "data_format: {'NHWC', 'NCHW', 'NDHWC', 'NCDHW'} = 'NHWC'; is_training: bool = true"
+LOCAL = (
+    "depth_radius: int = 5; bias: float = 1.0; alpha: float = 1.0; beta: float = 0.5; "
+    f"T: {UP_TO_FLOAT} = DT_FLOAT"
+)
+
+
+def _without_reserves(outputs: list[Array]) -> list[Array]:
+    return outputs[:3]
+
+
+_IMAGE = rand(2, 3, 2, 3)
+_STATISTICS = (rand(3), rand(3), rand(3), rand(3, low=0.5))
+BATCH_SAMPLES = [
+    Sample(_IMAGE, *_STATISTICS, compare=lambda outputs: outputs[:5]),
+    Sample(_IMAGE, *_STATISTICS, is_training=False, epsilon=0.01, compare=_without_reserves),
+    Sample(_IMAGE, *_STATISTICS, exponential_avg_factor=0.25, compare=_without_reserves),
+    Sample(_IMAGE, rand(3), rand(3), [], [], data_format="NCHW", compare=_without_reserves),
+    Sample(_IMAGE, rand(1), *_STATISTICS[1:], fails=True),
+]
+
+
+def _channel_axis(x: Array, data_format: str) -> int:
+    """Either rank goes with any format, which says only where the channels are."""
+    check_rank("x", x, 4, 5)
+    return 1 if data_format[1] == "C" else x.ndim - 1
+
+
+def _check_channels(channels: int, **vectors: Array) -> None:
+    for name, vector in vectors.items():
+        if vector.shape != (channels,):
+            raise InvalidArgumentError(f"'{name}' must have shape [{channels}], like the channels")
+
+
+def _channel_sums(x: Array) -> Any:
+    """NumPy adds along leading axes one by one, which in float32 would lose precision."""
+    return x.sum(tuple(range(x.ndim - 1)), np.float64).astype(x.dtype)
+
+
+@op(
+    "FusedBatchNorm",
+    "x: T; scale: T; offset: T; mean: T; variance: T",
+    "y: T; batch_mean: T; batch_variance: T; reserve_space_1: T; reserve_space_2: T",
+    f"T: {{float}}; {AVERAGING}; {FORMAT_2D}; is_training: bool = true",
+    samples=BATCH_SAMPLES,
+)
+def batch_norm(
+    x: Array,
+    scale: Array,
+    offset: Array,
+    mean: Array,
+    variance: Array,
+    *,
+    call: Call,
+) -> tuple[Array, ...]:
+    """Gives y, the running mean and variance, and the mean and variance that y was made with."""
+    is_training, factor = call.attrs["is_training"], call.attrs["exponential_avg_factor"]
+    axis = _channel_axis(x, call.attrs["data_format"])
+    x = np.moveaxis(x, axis, -1)
+    _check_channels(x.shape[-1], scale=scale, offset=offset)
+    check_rank("mean", mean, 1)
+    check_rank("variance", variance, 1)
+    if not is_training or factor != 1:
+        _check_channels(x.shape[-1], mean=mean, variance=variance)
+    if not x.size:
+        return np.moveaxis(x, -1, axis), *[np.full_like(scale, np.nan)] * 4
+    count = math.prod(x.shape[:-1])
+    used_mean = _channel_sums(x) / count if is_training else mean
+    y = x - used_mean
+    used_variance = _channel_sums(y * y) / count if is_training else variance
+    y *= scale / np.sqrt(used_variance + call.attrs["epsilon"])
+    y += offset
+    if is_training:
+        mean = _blend(mean, used_mean, factor)
+        variance = _blend(variance, used_variance * (count / max(count - 1, 1)), factor)
+    return np.moveaxis(y, -1, axis), mean, variance, used_mean, used_variance
+
+
+def _blend(old: Array, new: Array, factor: float) -> Array:
+    return new if factor == 1 else (1 - factor) * old + factor * new
+
+
+@op(
+    "FusedBatchNormV3",
+    "x: T; scale: U; offset: U; mean: U; variance: U",
+    "y: T; batch_mean: U; batch_variance: U; reserve_space_1: U; reserve_space_2: U; "
+    "reserve_space_3: U",
+    f"T: {UP_TO_FLOAT}; U: {{bfloat16, float}}; {AVERAGING}; {MODE}",
+    samples=[
+        *BATCH_SAMPLES,
+        Sample(rand(2, 2, 1, 2, 3), *_STATISTICS, data_format="NDHWC", compare=_without_reserves),
+    ],
+    widen=True,
+)
+def batch_norm_v3(*inputs: Array, call: Call) -> tuple[Any, ...]:
+    return *batch_norm(*inputs, call=call), 0
+
+
+@op(
+    "FusedBatchNormGradV3",
+    "y_backprop: T; x: T; scale: float; reserve_space_1: U; reserve_space_2: U; reserve_space_3: U",
+    "x_backprop: T; scale_backprop: U; offset_backprop: U; reserve_space_4: U; reserve_space_5: U",
+    f"T: {UP_TO_FLOAT}; U: {{float}}; {EPSILON}; {MODE}",
+    samples=[
+        Sample(_IMAGE, _IMAGE, *_STATISTICS[1:], 0, tolerance=4),
+        Sample(_IMAGE, _IMAGE, *_STATISTICS[1:], 0, tolerance=4, is_training=False),
+        Sample(_IMAGE, _IMAGE, *_STATISTICS[1:], 0, tolerance=4, data_format="NCHW"),
+        Sample(rand(1, 3, 2, 3), _IMAGE, *_STATISTICS[1:], 0, fails=True),
+    ],
+    widen=True,
+)
+def batch_norm_grad(
+    grad: Array,
+    x: Array,
+    scale: Array,
+    mean: Array,
+    variance: Array,
+    _: Array,
+    *,
+    epsilon: float,
+    data_format: str,
+    is_training: bool,
+) -> tuple[Any, ...]:
+    axis = _channel_axis(x, data_format)
+    require(grad.shape == x.shape, "'y_backprop' and 'x' must have the same shape")
+    _check_channels(x.shape[axis], scale=scale, reserve_space_1=mean, reserve_space_2=variance)
+    if not x.size:
+        return x, np.zeros_like(scale), np.zeros_like(scale), (), ()
+    grad, centered = np.moveaxis(grad, axis, -1), np.moveaxis(x, axis, -1) - mean
+    inverse = 1 / np.sqrt(variance + epsilon)
+    to_offset, covariance = _channel_sums(grad), _channel_sums(grad * centered)
+    if is_training:  # The mean and the variance depend on x too.
+        count = math.prod(grad.shape[:-1])
+        centered *= covariance * inverse * inverse / count
+        grad = grad - to_offset / count
+        grad -= centered
+    return np.moveaxis(grad * (scale * inverse), -1, axis), covariance * inverse, to_offset, (), ()
+
+
+def _neighbour_sums(x: Array, radius: int) -> Array:
+    require(0 <= radius < 2**31 - 1, "'depth_radius' must be in [0, 2**31 - 1)")
+    channels = x.shape[3]
+    radius = min(radius, channels)
+    if channels <= 256 and np.isfinite(x).all():  # BLAS beats many passes over short rows.
+        band = abs(np.arange(channels)[:, None] - np.arange(channels)) <= radius
+        return np.tensordot(x, band.astype(x.dtype), 1)
+    return reduce_axis(np.add, 0, x, 3, Axis(channels, 2 * radius + 1, 1, 1, radius, channels))
+
+
+_LOCAL_ATTRS: dict[str, Any] = {"depth_radius": 1, "bias": 2.0, "alpha": 0.25, "beta": 0.75}
+
+
+@op(
+    "LRN",
+    "input: T",
+    "output: T",
+    LOCAL,
+    samples=[
+        Sample(rand(1, 2, 2, 5), **_LOCAL_ATTRS),
+        Sample(_IMAGE),
+        Sample(rand(2, 3), fails=True),
+    ],
+    widen=True,
+)
+def local_response(x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Any:
+    check_rank("input", x, 4)
+    return x * (bias + alpha * _neighbour_sums(x * x, depth_radius)) ** -beta
+
+
+@op(
+    "LRNGrad",
+    "input_grads: T; input_image: T; output_image: T",
+    "output: T",
+    LOCAL,
+    samples=[
+        Sample(*[rand(1, 2, 2, 5)] * 3, tolerance=4, **_LOCAL_ATTRS),
+        Sample(_IMAGE, _IMAGE, _IMAGE, tolerance=4),
+        Sample(_IMAGE, _IMAGE, rand(1, 3, 2, 3), fails=True),
+    ],
+    widen=True,
+)
+def local_response_grad(
+    grad: Array, x: Array, y: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
+) -> Any:
+    check_rank("input_grads", grad, 4)
+    require(grad.shape == x.shape == y.shape, "the three inputs must have the same shape")
+    norm = bias + alpha * _neighbour_sums(x * x, depth_radius)
+    through_norm = _neighbour_sums(grad * y / norm, depth_radius)
+    return grad * norm**-beta - 2 * alpha * beta * x * through_norm
