@@ -22,7 +22,7 @@ def adjoint_of(x: Array) -> Array:
 
 def broadcast_batch(x: Array, y: Array) -> tuple[int, ...]:
     if x.shape[:-2] == y.shape[:-2]:
-        return x.shape[:-2]
+        return tuple(x.shape[:-2])
     try:
         return tuple(np.broadcast_shapes(x.shape[:-2], y.shape[:-2]))
     except ValueError:

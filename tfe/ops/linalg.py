@@ -87,7 +87,8 @@ def _solve(name: str, matrix: Array, rhs: Array) -> Array:
             solution = None
     if solution is None:
         raise InvalidArgumentError(f"'{name}' is not invertible")
-    return np.ascontiguousarray(solution[..., :-1])
+    # LAPACK can take a NaN pivot for zero, and then leaves some wrong values finite.
+    return np.where(np.isnan(matrix).any((-2, -1), keepdims=True), np.nan, solution[..., :-1])
 
 
 @op(

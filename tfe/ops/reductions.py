@@ -1,5 +1,6 @@
 """Reductions and running totals along axes."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,10 @@ from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
 
 ORDERED = "realnumbertype, quantizedtype"
+
+_LARGE = 1 << 13  # Elements from which it pays to rearrange a reduction.
+_FOLD = 128  # Rows that are joined into one when they are narrow.
+_SHORT = 16  # The longest rows that are quicker to reduce transposed.
 
 REDUCTIONS = [
     Sample(rand(2, 3), 1),
@@ -50,6 +55,34 @@ def reduced_axes(indices: Array, rank: int) -> tuple[int, ...]:
     return axes
 
 
+def reduce(combine: np.ufunc, x: Array, axes: tuple[int, ...], dtype: Any, keep_dims: bool) -> Any:
+    """`combine.reduce`, which is slow when its inner loop is over a few elements at a time."""
+    if x.size >= _LARGE and len(axes) < x.ndim and x.flags.c_contiguous:
+        count = math.prod(x.shape[axis] for axis in axes)
+        result = None
+        if max(axes) == len(axes) - 1 and count >= _FOLD and x.size // count < _FOLD:
+            result = _reduce_columns(combine, x.reshape(count, -1), dtype)
+        elif min(axes) == x.ndim - len(axes) and count <= _SHORT:
+            result = _reduce_rows(combine, x.reshape(-1, count), dtype)
+        if result is not None:
+            result = result.reshape([1 if i in axes else size for i, size in enumerate(x.shape)])
+            return result if keep_dims else result.squeeze(axes)
+    return combine.reduce(x, axes, dtype, keepdims=keep_dims)
+
+
+def _reduce_rows(combine: np.ufunc, x: Array, dtype: Any) -> Any:
+    """Transposes blocks that fit in the processor's cache."""
+    blocks = (x[first : first + _LARGE].T.copy() for first in range(0, len(x), _LARGE))
+    return np.concatenate([combine.reduce(block, 0, dtype) for block in blocks])
+
+
+def _reduce_columns(combine: np.ufunc, x: Array, dtype: Any) -> Any:
+    """Takes many rows at a time, which also loses less precision than one running total."""
+    whole, width = len(x) - len(x) % _FOLD, x.shape[1]
+    folded = combine.reduce(x[:whole].reshape(-1, _FOLD, width), 0, dtype)
+    return combine.reduce(np.concatenate([folded, x[whole:]]), 0, dtype)
+
+
 def reducing(combine: np.ufunc) -> Callable[..., Any]:
     def kernel(x: Array, indices: Array, *, keep_dims: bool) -> Any:
         axes = reduced_axes(indices, x.ndim)
@@ -57,7 +90,7 @@ def reducing(combine: np.ufunc) -> Callable[..., Any]:
             return x
         if not x.size:
             return combine.reduce(x, axes, keepdims=keep_dims, initial=identity(combine, x.dtype))
-        return combine.reduce(x, axes, x.dtype, keepdims=keep_dims)
+        return reduce(combine, x, axes, x.dtype, keep_dims)
 
     return kernel
 
@@ -76,7 +109,7 @@ def mean(x: Array, indices: Array, *, keep_dims: bool) -> Any:
     axes = reduced_axes(indices, x.ndim)
     if not axes:
         return x
-    total = x.sum(axes, keepdims=keep_dims)
+    total = reduce(np.add, x, axes, None, keep_dims)
     if not x.size:
         return total * np.nan if x.dtype.kind == "f" else total
     return average(total, x.size // total.size)

@@ -86,3 +86,7 @@ def test_eigenvectors(random, batch, size, dtype):
 def test_matrices_that_are_not_finite(name, value):
     x = np.float32([[[value, 1], [1, 1]], [[2, 1], [1, 2]]])
     assert_same(name, x, compare=lambda results: results[:1])
+
+
+def test_nan_spreads_through_a_whole_inverse():
+    assert_same("MatrixInverse", np.float32([[4, 1, 1], [1, np.nan, 1], [1, 1, 5]]))

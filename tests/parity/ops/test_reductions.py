@@ -46,3 +46,11 @@ def test_scans(name, random, shape, dtype, axis, exclusive, reverse):
 
 def test_half_scans_round_at_each_step():
     assert_same("Cumsum", np.ones(3000, np.float16), 0)
+
+
+@pytest.mark.parametrize("name", ["Sum", "Mean", "Max"])
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint64"])
+@pytest.mark.parametrize("axis", [[0], [1, 0], [1], [2], [1, 2], [0, 2]])
+def test_many_short_rows(name, dtype, axis):
+    x = whole(np.random.default_rng(0), (3001, 3, 4), dtype, limit=100)
+    assert_same(name, x, np.int32(axis), keep_dims=len(axis) == 2)
