@@ -1,0 +1,50 @@
+"""Picking slices along an axis, for tensors and for variables."""
+
+import math
+
+import numpy as np
+
+from tfe.ops._checks import axis_in, check_indices, check_rank
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+
+def gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
+    """A new array, of shape params[:axis] + indices[batch_dims:] + params[axis + 1:].
+
+    Both numbers may count from the end: `axis` of `params`, and `batch_dims` of `indices`.
+    """
+    check_rank("params", params, 1, math.inf)
+    axis = axis_in("axis", axis, params.ndim)
+    if batch_dims:
+        batch_dims = _batch_rank(params, indices, axis, batch_dims)
+    shape = params.shape[:axis] + indices.shape[batch_dims:] + params.shape[axis + 1 :]
+    if 0 in shape:
+        return np.empty(shape, params.dtype)
+    check_indices("indices", indices, params.shape[axis])
+    if batch_dims:
+        return _gather_batches(params, indices, axis, batch_dims).reshape(shape)
+    if params.flags.c_contiguous:  # `take` is quicker, but would first copy all of a view.
+        return np.asarray(params.take(indices, axis), params.dtype)
+    return params[(slice(None),) * axis + (indices.ravel(),)].reshape(shape)
+
+
+def _batch_rank(params: Array, indices: Array, axis: int, batch_dims: int) -> int:
+    count = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
+    if not 0 <= count <= min(indices.ndim, axis):
+        raise InvalidArgumentError(
+            f"'batch_dims' is {batch_dims}, but must fit the rank of 'indices' "
+            f"and not pass 'axis', which is {axis}"
+        )
+    if params.shape[:count] != indices.shape[:count]:
+        raise InvalidArgumentError(
+            f"'params' and 'indices' must agree in their first {count} sizes"
+        )
+    return count
+
+
+def _gather_batches(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
+    batches, outer = math.prod(params.shape[:batch_dims]), math.prod(params.shape[batch_dims:axis])
+    rows, size = batches * outer, params.shape[axis]
+    starts = np.arange(0, rows * size, size).reshape(batches, outer, 1)
+    return params.reshape(rows * size, -1).take(starts + indices.reshape(batches, 1, -1), 0)

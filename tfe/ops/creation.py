@@ -1,0 +1,139 @@
+"""Tensors made from a description: constants, sequences and simple patterns."""
+
+import math
+
+import numpy as np
+
+from tfe.ops._arrays import loose_scalar, loose_shape, zeros
+from tfe.ops._checks import check_rank, require, scalar
+from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, SIGNED, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime import dtypes
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.errors import InvalidArgumentError
+
+LIKE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
+
+
+@op(
+    "Fill",
+    "dims: index_type; value: T",
+    "output: T",
+    f"T: type; index_type: {INDEX}",
+    samples=[
+        Sample([2, 3], rand()),
+        Sample([], rand()),
+        Sample([2, 0], rand()),
+        Sample([2, -1], rand(), fails=True),
+    ],
+)
+def fill(dims: Array, value: Array) -> Array:
+    loose_scalar("value", value)
+    return np.full(loose_shape("dims", dims), value.reshape(()), value.dtype)
+
+
+@op("ZerosLike", "x: T", "y: T", "T: type", samples=LIKE)
+def zeros_like(x: Array, *, T: DType) -> Array:
+    require(T is dtypes.string or T not in dtypes.OBJECTS, "the type of 'x' has no zero")
+    return zeros(x.shape, x.dtype)
+
+
+@op("OnesLike", "x: T", "y: T", f"T: {{{FLOATS}, {INTEGERS}, {COMPLEX}, bool}}", samples=LIKE)
+def ones_like(x: Array) -> Array:
+    return np.ones(x.shape, x.dtype)
+
+
+@op(
+    "Range",
+    "start: Tidx; limit: Tidx; delta: Tidx",
+    "output: Tidx",
+    f"Tidx: {{{FLOATS}, {SIGNED}, uint16, uint32, uint64}} = DT_INT32",
+    samples=[
+        Sample(1, 11, 3),
+        Sample(2, 2, 1),
+        Sample(5, -2, -2, Tidx=["int32", "int64"]),
+        Sample(1, -0.6, -0.25, Tidx=["float32", "float64"]),
+        Sample(0, 3, 0, fails=True),
+        Sample(3, 0, 1, fails=True),
+    ],
+)
+def range_of(start: Array, limit: Array, delta: Array) -> Array:
+    first, last = loose_scalar("start", start), loose_scalar("limit", limit)
+    step = loose_scalar("delta", delta)
+    require(step != 0, "'delta' cannot be 0")
+    if not (first <= last if step > 0 else first >= last):
+        raise InvalidArgumentError(f"a 'delta' of {step} does not lead from {first} to {last}")
+    if start.dtype.kind in "iu":
+        count = -((first - last) // step)
+    else:
+        count = np.ceil(abs((limit - start) / delta)).item()
+    require(count < 2**63, "the range has too many elements")
+    return _steps(start, delta, int(count))
+
+
+def _steps(start: Array, step: Array, count: int) -> Array:
+    """Rounded as TensorFlow rounds them: each operation is done in the type of the result."""
+    values = np.arange(count).astype(start.dtype, copy=False)
+    values *= step
+    values += start
+    return values
+
+
+@op(
+    "LinSpace",
+    "start: T; stop: T; num: Tidx",
+    "output: T",
+    f"T: {{{FLOATS}}}; Tidx: {INDEX}",
+    widen=True,
+    samples=[Sample(-1, 2, 5), Sample(3, 1, 1), Sample(0, 1, 0, fails=True)],
+)
+def lin_space(start: Array, stop: Array, num: Array) -> Array:
+    check_rank("start", start, 0)
+    check_rank("stop", stop, 0)
+    count = scalar("num", num)
+    require(count > 0, "'num' must be positive")
+    values = _steps(start, (stop - start) / (count - 1), count)
+    values[-1] = stop
+    values[0] = start
+    return values
+
+
+@op(
+    "OneHot",
+    "indices: TI; depth: int32; on_value: T; off_value: T",
+    "output: T",
+    "axis: int = -1; T: type; TI: {uint8, int8, int32, int64} = DT_INT64",
+    samples=[
+        Sample([0, 2, 1], 3, 1, 0),
+        Sample([[0, -1], [5, 2]], 3, rand(), rand(), axis=1),
+        Sample(1, 0, 1, 0),
+        Sample([0], -1, 1, 0, fails=True),
+    ],
+)
+def one_hot(indices: Array, depth: Array, on_value: Array, off_value: Array, *, axis: int) -> Array:
+    """An index out of range is no mistake here: it turns nothing on."""
+    if not -1 <= axis <= indices.ndim:
+        raise InvalidArgumentError(f"'axis' is {axis}, but must be in [-1, {indices.ndim}]")
+    size = scalar("depth", depth)
+    require(size >= 0, "'depth' cannot be negative")
+    check_rank("on_value", on_value, 0)
+    check_rank("off_value", off_value, 0)
+    axis %= indices.ndim + 1
+    before, after = indices.shape[:axis], indices.shape[axis:]
+    result = np.full((math.prod(before), size, math.prod(after)), off_value, off_value.dtype)
+    places = indices.reshape(result.shape[::2])
+    outer, inner = np.nonzero((places >= 0) & (places < size))
+    result[outer, places[outer, inner], inner] = on_value
+    return result.reshape((*before, size, *after))
+
+
+@op(
+    "Diag",
+    "diagonal: T",
+    "output: T",
+    f"T: {{{FLOATS}, int32, int64, {COMPLEX}}}",
+    samples=[Sample(rand(3)), Sample(rand(2, 3)), Sample(rand(0)), Sample(rand(), fails=True)],
+)
+def diag(diagonal: Array) -> Array:
+    check_rank("diagonal", diagonal, 1, math.inf)
+    return np.diag(diagonal.ravel()).reshape(diagonal.shape * 2)

@@ -1,0 +1,124 @@
+"""Picking elements by their indices, and finding the indices of elements."""
+
+import math
+
+import numpy as np
+
+from tfe.ops._arrays import zeros
+from tfe.ops._checks import check_indices, check_rank, require, scalar
+from tfe.ops._coordinates import POLICY, ignores_bad_indices, row_numbers, within
+from tfe.ops._declare import INDEX, op
+from tfe.ops._gather import gather
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+
+INPUTS = "params: Tparams; indices: Tindices"
+TYPES = "Tparams: type; Tindices: {int16, int32, int64}"
+
+
+@op(
+    "Gather",
+    INPUTS,
+    "output: Tparams",
+    "validate_indices: bool = true; Tparams: type; Tindices: {int32, int64}",
+    samples=[Sample(rand(3, 2), [2, 0, 2]), Sample(rand(3), 1), Sample(rand(3), [3], fails=True)],
+)
+def gather_rows(params: Array, indices: Array) -> Array:
+    return gather(params, indices, 0, 0)
+
+
+@op(
+    "GatherV2",
+    f"{INPUTS}; axis: Taxis",
+    "output: Tparams",
+    f"batch_dims: int = 0; {TYPES}; Taxis: {{int32, int64}}",
+    samples=[
+        Sample(rand(3, 2), [2, 0, 2], 0),
+        Sample(rand(2, 3), [[2, 0], [1, 1]], -1),
+        Sample(rand(2, 2, 3, 2), [[2, 0], [1, 1]], 2, batch_dims=1),
+        Sample(rand(3), 1, 0),
+        Sample(rand(3), [-1], 0, fails=True),
+    ],
+)
+def gather_along(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
+    return gather(params, indices, scalar("axis", axis), batch_dims)
+
+
+@op(
+    "GatherNd",
+    INPUTS,
+    "output: Tparams",
+    f"{TYPES}; {POLICY}",
+    samples=[
+        Sample(rand(3, 2, 2), [[2, 0], [0, 1], [2, 0]]),
+        Sample(rand(3, 2), [1, 1]),
+        Sample(rand(2), [[], []]),
+        Sample(rand(3, 2), [[3], [1]], bad_indices_policy="IGNORE"),
+        Sample(rand(3, 2), [[0, 2]], fails=True),
+    ],
+)
+def gather_nd(params: Array, indices: Array, *, bad_indices_policy: str) -> Array:
+    check_rank("indices", indices, 1, math.inf)
+    points, depth = indices.shape[:-1], indices.shape[-1]
+    check_rank("params", params, max(depth, 1), math.inf)
+    require(params.size or 0 in points, "'params' is empty, so there is nothing to pick")
+    rows = params.reshape(math.prod(params.shape[:depth]), *params.shape[depth:])
+    shape = points + params.shape[depth:]
+    if not ignores_bad_indices(bad_indices_policy):
+        return rows.take(row_numbers("indices", indices, params.shape), 0).reshape(shape)
+    result, good = zeros(shape, params.dtype), within(indices, params.shape)
+    result[good] = rows[row_numbers("indices", indices[good], params.shape)]
+    return result
+
+
+@op(
+    "DynamicPartition",
+    "data: T; partitions: int32",
+    "outputs: num_partitions * T",
+    "num_partitions: int >= 1; T: type",
+    samples=[
+        Sample(rand(4, 2), [1, 0, 1, 1], num_partitions=3),
+        Sample(rand(2), 1, num_partitions=2),
+        Sample(rand(2), [0, 2], num_partitions=2, fails=True),
+    ],
+)
+def dynamic_partition(data: Array, partitions: Array, *, num_partitions: int) -> list[Array]:
+    rank = partitions.ndim
+    require(
+        data.shape[:rank] == partitions.shape, "'data' must begin with the shape of 'partitions'"
+    )
+    check_indices("partitions", partitions, num_partitions)
+    # NumPy sorts the narrowest integers in linear time.
+    labels = partitions.ravel().astype(np.min_scalar_type(num_partitions))
+    rows = data.reshape(labels.size, *data.shape[rank:]).take(labels.argsort(kind="stable"), 0)
+    return np.split(rows, np.bincount(labels, minlength=num_partitions).cumsum()[:-1])
+
+
+@op(
+    "Where",
+    "input: T",
+    "index: int64",
+    "T: {numbertype, bool} = DT_BOOL",
+    renames={"input": "condition"},
+    samples=[Sample([[1, 0, 2], [0, 0, 3]]), Sample(1), Sample(0), Sample(rand(0, 2))],
+)
+def where(condition: Array) -> Array:
+    return np.argwhere(condition)
+
+
+@op(
+    "ListDiff",
+    "x: T; y: T",
+    "out: T; idx: out_idx",
+    f"T: type; out_idx: {INDEX}",
+    samples=[Sample([1, 2, 3, 2, 5], [3, 1, 7]), Sample([1], []), Sample([[1]], [1], fails=True)],
+)
+def list_diff(x: Array, y: Array) -> tuple[Array, Array]:
+    check_rank("x", x, 1)
+    check_rank("y", y, 1)
+    if x.dtype.kind in "biu":
+        found = np.isin(x, y)
+    else:  # np.isin takes quadratic time on strings, and cannot sort bfloat16 with NaNs.
+        found = np.fromiter(map(set(y.tolist()).__contains__, x.tolist()), bool, x.size)
+    kept = np.flatnonzero(~found)
+    return x[kept], kept

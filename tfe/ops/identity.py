@@ -1,0 +1,110 @@
+"""Ops that hand a value on unchanged, perhaps after checking it."""
+
+import numpy as np
+
+from tfe.ops._checks import scalar
+from tfe.ops._declare import FLOATS, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.shapes import TensorShape, show
+from tfe.runtime.tensor import Tensor
+
+ANY_VALUE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
+
+
+@op("Identity", "input: T", "output: T", "T: type", samples=ANY_VALUE)
+@op("StopGradient", "input: T", "output: T", "T: type", samples=ANY_VALUE)
+@op("PreventGradient", "input: T", "output: T", "T: type; message: string = ''", samples=ANY_VALUE)
+def identity(x: Array) -> Array:
+    return x
+
+
+@op(
+    "IdentityN",
+    "input: T",
+    "output: T",
+    "T: list(type) >= 1",
+    samples=[Sample([rand(2, 3), rand()]), Sample([[1, 2], "text", True])],
+)
+def identity_n(values: list[Array]) -> list[Array]:
+    return values
+
+
+@op("Snapshot", "input: T", "output: T", "T: type", samples=ANY_VALUE)
+def snapshot(x: Array) -> Array:
+    return x.copy()
+
+
+@op("NoOp", "", "", samples=[Sample()])
+def no_op() -> None:
+    pass
+
+
+@op(
+    "Const",
+    "",
+    "output: dtype",
+    "value: tensor; dtype: type",
+    samples=[Sample(value=rand(2, 3)), Sample(value=rand())],
+)
+def const(*, value: Tensor, dtype: DType) -> Array:
+    if value.dtype is not dtype:
+        raise InvalidArgumentError(f"'value' is {value.dtype.name}, but 'dtype' is {dtype.name}")
+    return value._array()
+
+
+@op(
+    "EnsureShape",
+    "input: T",
+    "output: T",
+    "shape: shape; T: type",
+    samples=[
+        Sample(rand(2, 3), shape=[None, 3]),
+        Sample(rand(2), shape=None),
+        Sample(rand(2, 3), shape=[2, 4], fails=True),
+    ],
+)
+def ensure_shape(x: Array, *, shape: TensorShape | None) -> Array:
+    if shape is not None and (
+        len(shape) != x.ndim
+        or any(wanted not in (-1, size) for wanted, size in zip(shape, x.shape, strict=True))
+    ):
+        raise InvalidArgumentError(f"'input' does not fit the shape {show(shape)}")
+    return x
+
+
+@op(
+    "CheckNumerics",
+    "tensor: T",
+    "output: T",
+    f"T: {{{FLOATS}}}; message: string",
+    stateful=True,
+    samples=[Sample(rand(2, 3), message="loss"), Sample([1, np.inf], message="loss", fails=True)],
+)
+def check_numerics(x: Array, *, message: str) -> Array:
+    if not np.isfinite(x).all():
+        found = [name for name, test in (("Inf", np.isinf), ("NaN", np.isnan)) if test(x).any()]
+        raise InvalidArgumentError(f"{message}: 'tensor' has {' and '.join(found)} values")
+    return x
+
+
+@op(
+    "Assert",
+    "condition: bool; data: T",
+    "",
+    "T: list(type) >= 1; summarize: int = 3",
+    stateful=True,
+    samples=[Sample(True, [rand(2)]), Sample(False, ["x is", rand(5)], fails=True)],
+)
+def assert_true(condition: Array, data: list[Array], *, summarize: int) -> None:
+    if not scalar("condition", condition):
+        shown = " ".join(_first_elements(item, summarize) for item in data)
+        raise InvalidArgumentError(f"assertion failed: {shown}")
+
+
+def _first_elements(array: Array, count: int) -> str:
+    """All of them if `count` is negative."""
+    shown = array.flat[: array.size if count < 0 else count]
+    words = [v.decode(errors="backslashreplace") if type(v) is bytes else str(v) for v in shown]
+    return f"[{' '.join(words)}{'...' * (len(words) < array.size)}]"

@@ -1,0 +1,177 @@
+"""Joining tensors along an axis, and taking them apart."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from tfe.ops._arrays import along, check_shape, loose_scalar
+from tfe.ops._checks import axis_in, require, scalar, shape_from, vector
+from tfe.ops._declare import INDEX, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.shapes import show
+
+
+def _check_joinable(name: str, shapes: Sequence[Sequence[int]], axis: int) -> None:
+    first = shapes[0]
+    wanted = len(first), first[:axis], first[axis + 1 :]
+    for index, shape in enumerate(shapes):
+        if (len(shape), shape[:axis], shape[axis + 1 :]) != wanted:
+            raise InvalidArgumentError(
+                f"{name}[0] and {name}[{index}] may differ only along axis {axis}, "
+                f"but are {show(first)} and {show(shape)}"
+            )
+
+
+@op(
+    "ConcatV2",
+    "values: N * T; axis: Tidx",
+    "output: T",
+    f"N: int >= 2; T: type; Tidx: {INDEX}",
+    samples=[
+        Sample([rand(2, 3), rand(1, 3)], 0),
+        Sample([rand(2, 1), rand(2, 0), rand(2, 3)], -1),
+        Sample([rand(2, 3), rand(2, 2)], 0, fails=True),
+    ],
+)
+def concat(values: list[Array], axis: Array) -> Array:
+    position = axis_in("axis", loose_scalar("axis", axis), values[0].ndim)
+    try:
+        return np.concatenate(values, position)
+    except ValueError:
+        _check_joinable("values", [x.shape for x in values], position)
+        raise
+
+
+@op(
+    "ConcatOffset",
+    "concat_dim: int32; shape: N * shape_type",
+    "offset: N * shape_type",
+    f"N: int >= 2; shape_type: {INDEX}",
+    samples=[Sample(1, [[2, 2, 7], [2, 3, 7], [2, 5, 7]]), Sample(0, [[2, 2], [2, 3]], fails=True)],
+)
+def concat_offset(concat_dim: Array, shape: list[Array]) -> list[Array]:
+    shapes = [vector("shape", item) for item in shape]
+    axis = axis_in("concat_dim", scalar("concat_dim", concat_dim), len(shapes[0]))
+    _check_joinable("shape", shapes, axis)
+    offsets = np.zeros((len(shapes), len(shapes[0])), np.int64)
+    offsets[1:, axis] = np.cumsum([sizes[axis] for sizes in shapes[:-1]])
+    return list(offsets)
+
+
+@op(
+    "Pack",
+    "values: N * T",
+    "output: T",
+    "N: int >= 1; T: type; axis: int = 0",
+    samples=[
+        Sample([rand(2, 3), rand(2, 3)]),
+        Sample([rand(2), rand(2), rand(2)], axis=-1),
+        Sample([rand()]),
+        Sample([rand(2), rand(1)], fails=True),
+    ],
+)
+def pack(values: list[Array], *, axis: int) -> Array:
+    shape = values[0].shape
+    new_axis = along(axis_in("axis", axis, len(shape) + 1), None)
+    for index, x in enumerate(values):
+        if x.shape != shape:
+            check_shape(f"values[{index}]", x, shape)
+    return np.concatenate([x[new_axis] for x in values], axis)
+
+
+@op(
+    "Unpack",
+    "value: T",
+    "output: num * T",
+    "num: int >= 0; T: type; axis: int = 0",
+    samples=[
+        Sample(rand(2, 3), num=2),
+        Sample(rand(2, 3), num=3, axis=-1),
+        Sample(rand(2), num=2),
+        Sample(rand(2, 3), num=3, fails=True),
+    ],
+)
+def unpack(value: Array, *, num: int, axis: int) -> list[Array]:
+    axis = axis_in("axis", axis, value.ndim)
+    if value.shape[axis] != num:
+        raise InvalidArgumentError(f"'num' is {num}, but must be the size of axis {axis}")
+    return [value[*along(axis, index), ...] for index in range(num)]
+
+
+def _pieces(value: Array, axis: int, sizes: list[int]) -> list[Array]:
+    return [value[along(axis, slice(*ends))] for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+@op(
+    "Split",
+    "split_dim: int32; value: T",
+    "output: num_split * T",
+    "num_split: int >= 1; T: type",
+    renames={"split_dim": "axis"},
+    samples=[
+        Sample(0, rand(4, 3), num_split=2),
+        Sample(-1, rand(2, 3), num_split=3),
+        Sample(0, rand(0, 2), num_split=2),
+        Sample(0, rand(3), num_split=2, fails=True),
+    ],
+)
+def split(split_dim: Array, value: Array, *, num_split: int) -> list[Array]:
+    axis = axis_in("split_dim", scalar("split_dim", split_dim), value.ndim)
+    size, rest = divmod(value.shape[axis], num_split)
+    if rest:
+        raise InvalidArgumentError(f"'num_split' is {num_split}, which does not divide axis {axis}")
+    return _pieces(value, axis, [size] * num_split)
+
+
+@op(
+    "SplitV",
+    "value: T; size_splits: Tlen; split_dim: int32",
+    "output: num_split * T",
+    "num_split: int >= 1; T: type; Tlen: {int8, int32, int64} = DT_INT64",
+    renames={"split_dim": "axis"},
+    samples=[
+        Sample(rand(4, 3), [1, 3], 0, num_split=2),
+        Sample(rand(2, 5), [2, -1, 0], -1, num_split=3),
+        Sample(rand(4), [1, 2], 0, num_split=2, fails=True),
+    ],
+)
+def split_v(value: Array, size_splits: Array, split_dim: Array, *, num_split: int) -> list[Array]:
+    require(split_dim.size == 1, "'split_dim' must be a single value")
+    axis = axis_in("split_dim", split_dim.item(), value.ndim)
+    check_shape("size_splits", size_splits, (num_split,))
+    sizes, total = size_splits.tolist(), value.shape[axis]
+    if -1 in sizes:
+        sizes[sizes.index(-1)] = total - sum(sizes) - 1
+    if min(sizes) < 0 or sum(sizes) != total:
+        raise InvalidArgumentError(
+            f"'size_splits' is {show(size_splits)}, but must add up to {total}, "
+            "with at most one -1 for the rest"
+        )
+    return _pieces(value, axis, sizes)
+
+
+@op(
+    "Tile",
+    "input: T; multiples: Tmultiples",
+    "output: T",
+    f"T: type; Tmultiples: {INDEX}",
+    samples=[
+        Sample(rand(2, 3), [2, 2]),
+        Sample(rand(2, 1), [0, 3]),
+        Sample(rand(), []),
+        Sample(rand(2, 3), [2], fails=True),
+    ],
+)
+def tile(x: Array, multiples: Array) -> Array:
+    check_shape("multiples", multiples, (x.ndim,))
+    pairs = list(zip(shape_from("multiples", multiples), x.shape, strict=True))
+    result = np.empty([*map(math.prod, pairs)], x.dtype)
+    if result.size:
+        # Each axis becomes two, copy and position, so that one broadcast fills the result.
+        axes = [(n, m) for count, size in pairs for n, m in ((count, 1), (size, size)) if n > 1]
+        result.reshape([n for n, _ in axes])[...] = x.reshape([m for _, m in axes])
+    return result

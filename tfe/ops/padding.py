@@ -1,0 +1,96 @@
+"""Margins around a tensor, of a constant or of its own mirror image."""
+
+import numpy as np
+
+from tfe.ops._arrays import along, margins, padded
+from tfe.ops._checks import check_rank
+from tfe.ops._declare import INDEX, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+INPUTS = "input: T; paddings: Tpaddings"
+TYPES = f"T: type; Tpaddings: {INDEX}"
+MIRROR = INPUTS, "output: T", f"{TYPES}; mode: {{'REFLECT', 'SYMMETRIC'}}"
+SUMMABLE = ["float32", "float64", "float16", "bfloat16", "int32", "int64", "uint8", "complex64"]
+
+
+@op(
+    "Pad",
+    INPUTS,
+    "output: T",
+    TYPES,
+    samples=[
+        Sample(rand(2, 3), [[1, 0], [2, 1]]),
+        Sample(rand(0), [[1, 1]]),
+        Sample(rand(2), [[-1, 0]], fails=True),
+    ],
+)
+def pad(x: Array, paddings: Array) -> Array:
+    return padded(x, margins("paddings", paddings, x.ndim))
+
+
+@op(
+    "PadV2",
+    f"{INPUTS}; constant_values: T",
+    "output: T",
+    TYPES,
+    samples=[
+        Sample(rand(2, 3), [[1, 0], [2, 1]], rand()),
+        Sample(rand(2), [[1, 1]], rand(2), fails=True),
+    ],
+)
+def pad_with(x: Array, paddings: Array, constant_values: Array) -> Array:
+    check_rank("constant_values", constant_values, 0)
+    return padded(x, margins("paddings", paddings, x.ndim), constant_values)
+
+
+def _skipped(mode: str, axis: int, size: int, widest: int) -> int:
+    """How many elements at an edge have no mirror image. The rest must cover the margin."""
+    skipped = int(mode == "REFLECT")
+    if widest > size - skipped:
+        raise InvalidArgumentError(
+            f"'paddings' has {widest} for axis {axis}, "
+            f"but {mode} allows at most {size - skipped} around {size} elements"
+        )
+    return skipped
+
+
+@op(
+    "MirrorPad",
+    *MIRROR,
+    samples=[
+        Sample(rand(2, 3), [[1, 0], [2, 1]], mode="REFLECT"),
+        Sample(rand(2, 3), [[2, 1], [0, 3]], mode="SYMMETRIC"),
+        Sample(rand(2), [[2, 0]], mode="REFLECT", fails=True),
+    ],
+)
+def mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
+    pairs = margins("paddings", paddings, x.ndim)
+    for axis, pair in enumerate(pairs):
+        _skipped(mode, axis, x.shape[axis], max(pair))
+    if not any(map(any, pairs)):
+        return x
+    return np.pad(x, pairs, "reflect" if mode == "REFLECT" else "symmetric")
+
+
+@op(
+    "MirrorPadGrad",
+    *MIRROR,
+    samples=[
+        Sample(rand(3, 6), [[1, 0], [2, 1]], mode="REFLECT", T=SUMMABLE),
+        Sample(rand(5, 6), [[2, 1], [0, 3]], mode="SYMMETRIC", T=SUMMABLE),
+        Sample(rand(4), [[2, 0]], mode="REFLECT", fails=True),
+    ],
+)
+def mirror_pad_grad(x: Array, paddings: Array, *, mode: str) -> Array:
+    """Folds the margins back onto the elements that they mirror, an axis at a time."""
+    for axis, (before, after) in enumerate(margins("paddings", paddings, x.ndim)):
+        size = x.shape[axis] - before - after
+        skipped = _skipped(mode, axis, size, max(before, after))
+        if before or after:
+            head, body, tail = np.split(x, [before, before + size], axis)
+            x = body.copy()
+            x[along(axis, slice(skipped, skipped + before))] += np.flip(head, axis)
+            x[along(axis, slice(size - skipped - after, size - skipped))] += np.flip(tail, axis)
+    return x

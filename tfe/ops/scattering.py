@@ -1,0 +1,154 @@
+"""Putting values at given indices."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tfe.ops._arrays import check_shape, zeros
+from tfe.ops._checks import check_indices, check_rank, require, shape_from
+from tfe.ops._coordinates import POLICY, ignores_bad_indices, row_numbers, within
+from tfe.ops._declare import op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.shapes import show
+
+INTO_TENSOR = "tensor: T; indices: Tindices; updates: T"
+UPDATES = [
+    Sample(rand(4, 2), [[2], [0]], rand(2, 2)),
+    Sample(rand(2, 3), [[[0, 1], [1, 2]], [[0, 1], [0, 0]]], rand(2, 2)),
+    Sample(rand(3), [[3], [1]], rand(2), bad_indices_policy="IGNORE"),
+    Sample(rand(3), [[3]], rand(1), fails=True),
+    Sample(rand(3, 2), [[0]], rand(1, 1), fails=True),
+]
+CHUNK = 1 << 16  # Elements that are added at a time.
+
+
+def _add_rows(target: Array, rows: Array, updates: Array) -> None:
+    """`add.at` is quick only on vectors, so each element gets an index of its own."""
+    width = target.shape[1]
+    step, columns = max(1, CHUNK // width), np.arange(width)
+    for start in range(0, len(rows), step):
+        places = rows[start : start + step, None] * width + columns
+        np.add.at(target.reshape(-1), places.ravel(), updates[start : start + step].ravel())
+
+
+def _scatter(
+    write: Callable[[Array, Array, Array], None],
+    target: Array,
+    indices: Array,
+    updates: Array,
+    policy: str,
+) -> Array:
+    """Changes `target`, which must be contiguous, by calling `write` on it as a matrix."""
+    check_rank("indices", indices, 2, math.inf)
+    depth = indices.shape[-1]
+    require(target.ndim >= max(depth, 1), "the result has too few axes for these 'indices'")
+    check_shape("updates", updates, indices.shape[:-1] + target.shape[depth:])
+    ignore = ignores_bad_indices(policy)
+    if not (indices.size or updates.size):
+        return target
+    require(indices.size, "'indices' is empty, but 'updates' is not")
+    require(target.size, "the result is empty, but 'indices' is not")
+    if ignore:
+        good = within(indices, target.shape)
+        indices, updates = indices[good], updates[good]
+    width = math.prod(target.shape[depth:])
+    rows = row_numbers("indices", indices, target.shape)
+    write(target.reshape(-1, width), rows, updates.reshape(-1, width))
+    return target
+
+
+@op(
+    "ScatterNd",
+    "indices: Tindices; updates: T; shape: Tindices",
+    "output: T",
+    f"T: type; Tindices: {{int16, int32, int64}}; {POLICY}",
+    samples=[
+        Sample([[2], [0]], rand(2, 2), [4, 2]),
+        Sample([[0, 1], [1, 2], [0, 1]], rand(3), [2, 3]),
+        Sample([[-1]], rand(1), [3], fails=True),
+    ],
+)
+def scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str) -> Array:
+    target = zeros(shape_from("shape", shape), updates.dtype)
+    return _scatter(_add_rows, target, indices, updates, bad_indices_policy)
+
+
+@op(
+    "TensorScatterAdd",
+    INTO_TENSOR,
+    "output: T",
+    f"T: type; Tindices: {{int32, int64}}; {POLICY}",
+    samples=UPDATES,
+)
+def scatter_add(x: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
+    return _scatter(_add_rows, x.copy(), indices, updates, bad_indices_policy)
+
+
+@op(
+    "TensorScatterUpdate",
+    INTO_TENSOR,
+    "output: T",
+    f"T: type; Tindices: {{int16, int32, int64, uint16}}; {POLICY}",
+    samples=UPDATES,
+)
+def scatter_update(x: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
+    """Of updates to one place, the last wins."""
+    return _scatter(np.ndarray.__setitem__, x.copy(), indices, updates, bad_indices_policy)
+
+
+@op(
+    "SparseToDense",
+    "sparse_indices: Tindices; output_shape: Tindices; sparse_values: T; default_value: T",
+    "dense: T",
+    "validate_indices: bool = true; T: type; Tindices: {int32, int64}",
+    samples=[
+        Sample([[0, 1], [1, 0]], [2, 3], rand(2), rand()),
+        Sample([3, 1], [4], rand(), rand(), validate_indices=False),
+        Sample(1, [3], rand(), rand()),
+        Sample([3, 1], [4], rand(2), rand(), fails=True),
+    ],
+)
+def sparse_to_dense(
+    indices: Array, output_shape: Array, values: Array, default: Array, *, validate_indices: bool
+) -> Array:
+    check_rank("sparse_indices", indices, 0, 2)
+    points = indices if indices.ndim == 2 else indices.reshape(-1, 1)
+    check_shape("output_shape", output_shape, points.shape[1:])
+    if values.ndim:
+        check_shape("sparse_values", values, points.shape[:1])
+    check_rank("default_value", default, 0)
+    dense = np.full(shape_from("output_shape", output_shape), default, default.dtype)
+    places = row_numbers("sparse_indices", points, dense.shape)
+    if validate_indices and (unordered := np.flatnonzero(places[1:] <= places[:-1])).size:
+        index = unordered[0] + 1
+        raise InvalidArgumentError(
+            f"sparse_indices[{index}] is {show(points[index])}, which is repeated or out of order"
+        )
+    dense.reshape(-1)[places] = values
+    return dense
+
+
+@op(
+    "DynamicStitch",
+    "indices: N * int32; data: N * T",
+    "merged: T",
+    "N: int >= 1; T: type",
+    samples=[
+        Sample([[2, 0], [1]], [rand(2, 3), rand(1, 3)]),
+        Sample([1, [[0, 1], [3, 2]]], [rand(), rand(2, 2)]),
+        Sample([[0], [1]], [rand(1, 2), rand(1, 3)], fails=True),
+    ],
+)
+def dynamic_stitch(indices: list[Array], data: list[Array]) -> Array:
+    """Of values for one row, the last wins. A row that gets none is zero."""
+    row_shape = data[0].shape[indices[0].ndim :]
+    count = 1 + max(int(places.max(initial=-1)) for places in indices)
+    merged = zeros((count, *row_shape), data[0].dtype)
+    for number, (places, rows) in enumerate(zip(indices, data, strict=True)):
+        check_shape(f"data[{number}]", rows, places.shape + row_shape)
+        check_indices(f"indices[{number}]", places, count)
+        merged[places.ravel()] = rows.reshape(places.size, *row_shape)
+    return merged

@@ -1,0 +1,192 @@
+"""Reading a tensor's shape, and giving the same elements another."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfe.ops._arrays import loose_shape
+from tfe.ops._checks import axis_in, require, vector
+from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.shapes import show
+
+ANY_SHAPE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(4, 0))]
+PLAIN_BITS = f"{{{FLOATS}, {INTEGERS}, {COMPLEX}, qint8, quint8, qint16, quint16, qint32}}"
+
+
+def _sizes(sizes: int | Sequence[int], out_type: DType) -> Array:
+    try:
+        return np.array(sizes, out_type._numpy)
+    except OverflowError:
+        raise InvalidArgumentError(f"{sizes} is too large for 'out_type': use int64") from None
+
+
+@op("Shape", "input: T", "output: out_type", f"T: type; out_type: {INDEX}", samples=ANY_SHAPE)
+def shape_of(x: Array, *, out_type: DType) -> Array:
+    return _sizes(x.shape, out_type)
+
+
+@op(
+    "ShapeN",
+    "input: N * T",
+    "output: N * out_type",
+    f"N: int >= 1; T: type; out_type: {INDEX}",
+    samples=[Sample([rand(2, 3), rand(), rand(0)])],
+)
+def shapes_of(values: list[Array], *, out_type: DType) -> list[Array]:
+    return [_sizes(x.shape, out_type) for x in values]
+
+
+@op("Size", "input: T", "output: out_type", f"T: type; out_type: {INDEX}", samples=ANY_SHAPE)
+def size_of(x: Array, *, out_type: DType) -> Array:
+    return _sizes(x.size, out_type)
+
+
+@op("Rank", "input: T", "output: int32", "T: type", samples=ANY_SHAPE)
+def rank_of(x: Array) -> int:
+    return x.ndim
+
+
+@op(
+    "Reshape",
+    "tensor: T; shape: Tshape",
+    "output: T",
+    f"T: type; Tshape: {INDEX}",
+    samples=[
+        Sample(rand(2, 3), [3, 2]),
+        Sample(rand(2, 3, 2), [-1, 4]),
+        Sample(rand(1, 1), []),
+        Sample(rand(0, 6), [0, 2, -1]),
+        Sample(rand(2, 3), [4, -1], fails=True),
+    ],
+)
+def reshape(x: Array, shape: Array) -> Array:
+    sizes = vector("shape", shape) if shape.ndim else [shape.item()]
+    if sizes and min(sizes) < -1:
+        raise InvalidArgumentError(f"'shape' is {show(sizes)}, but only -1 may be negative")
+    try:
+        return x.reshape(sizes if x.size else _infer_for_empty(x.shape, sizes))
+    except ValueError as error:
+        raise InvalidArgumentError(f"'shape' is {show(sizes)}: {error}") from None
+
+
+def _infer_for_empty(old: Sequence[int], new: list[int]) -> list[int]:
+    """Beside a 0, any size would do for the -1. TensorFlow picks it as if the zeros were ones."""
+    if 0 not in new or new.count(-1) != 1:
+        return new
+    missing = math.prod(filter(None, old)) // -math.prod(filter(None, new))
+    return [missing if size == -1 else size for size in new]
+
+
+@op(
+    "ExpandDims",
+    "input: T; dim: Tdim",
+    "output: T",
+    f"T: type; Tdim: {INDEX}",
+    renames={"dim": "axis"},
+    samples=[Sample(rand(2, 3), 1), Sample(rand(), -1), Sample(rand(2), 2, fails=True)],
+)
+def expand_dims(x: Array, dim: Array) -> Array:
+    require(dim.size == 1, "'dim' must be a single value")
+    axis = axis_in("dim", dim.item(), x.ndim + 1)
+    return x.reshape((*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+@op(
+    "Squeeze",
+    "input: T",
+    "output: T",
+    "T: type; squeeze_dims: list(int) >= 0 = []",
+    renames={"squeeze_dims": "axis"},
+    samples=[
+        Sample(rand(1, 2, 1, 3)),
+        Sample(rand(1, 2, 1), squeeze_dims=[-1, 2]),
+        Sample(rand(1, 2), squeeze_dims=[1], fails=True),
+    ],
+)
+def squeeze(x: Array, *, squeeze_dims: Sequence[int]) -> Array:
+    axes = {axis_in("squeeze_dims", axis, x.ndim) for axis in squeeze_dims}
+    for axis in axes:
+        if x.shape[axis] != 1:
+            raise InvalidArgumentError(f"'squeeze_dims' has the axis {axis}, whose size is not 1")
+    return x.squeeze(tuple(axes) or None)
+
+
+@op(
+    "Bitcast",
+    "input: T",
+    "output: type",
+    f"T: {PLAIN_BITS}; type: {PLAIN_BITS}",
+    samples=[
+        Sample(rand(2, 3), T="float32", type=["int32", "uint16"]),
+        Sample(rand(2, 3), type="uint8"),
+        Sample(rand(3, 2), T="int32", type="int64"),
+        Sample(rand(3), T="int32", type="int64", fails=True),
+    ],
+)
+def bitcast(x: Array, *, type: DType) -> Array:
+    """A narrower type adds a last axis, and a wider one takes it away."""
+    shape = x.shape
+    if type.size < x.itemsize:
+        shape += (x.itemsize // type.size,)
+    elif type.size > x.itemsize:
+        parts = type.size // x.itemsize
+        require(shape[-1:] == (parts,), f"the last size of 'input' must be {parts} for {type.name}")
+        shape = shape[:-1]
+    return x.ravel().view(type._numpy).reshape(shape)
+
+
+def _align(s0: Array, s1: Array) -> list[tuple[int, int]]:
+    """The two shapes' sizes, axis by axis, if they broadcast."""
+    first, second = vector("s0", s0), vector("s1", s1)
+    extra = len(first) - len(second)
+    pairs = list(zip([1] * -extra + first, [1] * extra + second, strict=True))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise InvalidArgumentError(f"the shapes {show(first)} and {show(second)} do not broadcast")
+    return pairs
+
+
+SHAPE_PAIRS = [
+    Sample([2, 1, 3], [4, 1]),
+    Sample([1, 3], [1, 3]),
+    Sample([], [1, 0]),
+    Sample([2], [3], fails=True),
+]
+
+
+@op("BroadcastArgs", "s0: T; s1: T", "r0: T", f"T: {INDEX}", samples=SHAPE_PAIRS)
+def broadcast_args(s0: Array, s1: Array) -> list[int]:
+    return [b if a == 1 else a for a, b in _align(s0, s1)]
+
+
+@op("BroadcastGradientArgs", "s0: T; s1: T", "r0: T; r1: T", f"T: {INDEX}", samples=SHAPE_PAIRS)
+def broadcast_gradient_args(s0: Array, s1: Array) -> list[list[int]]:
+    """The axes to sum each gradient over: those of size 1, unless nothing is broadcast at all."""
+    pairs = _align(s0, s1)
+    if s0.tolist() == s1.tolist():
+        return [[], []]
+    return [[axis for axis, pair in enumerate(pairs) if pair[side] == 1] for side in (0, 1)]
+
+
+@op(
+    "BroadcastTo",
+    "input: T; shape: Tidx",
+    "output: T",
+    f"T: type; Tidx: {INDEX}",
+    samples=[
+        Sample(rand(3, 1), [2, 3, 4]),
+        Sample(rand(), [2, 0]),
+        Sample(rand(2), [2, 3], fails=True),
+    ],
+)
+def broadcast_to(x: Array, shape: Array) -> Array:
+    sizes = tuple(loose_shape("shape", shape))
+    if sizes == x.shape:
+        return x
+    trailing = zip(reversed(x.shape), reversed(sizes), strict=False)
+    if x.ndim > len(sizes) or any(old not in (1, new) for old, new in trailing):
+        raise InvalidArgumentError(f"'input' does not broadcast to {show(sizes)}")
+    return np.full(sizes, x, x.dtype)

@@ -1,0 +1,111 @@
+"""Regular parts of a tensor, given by where they begin and end."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tfe.ops._arrays import check_shape, zeros
+from tfe.ops._checks import require, shape_from, vector
+from tfe.ops._declare import op
+from tfe.ops._samples import Sample, rand
+from tfe.runtime.call import Call
+from tfe.runtime.dtypes import Array
+from tfe.runtime.errors import InvalidArgumentError
+
+BOUNDS = "begin: Index; end: Index; strides: Index"
+MASKS = (
+    "begin_mask: int = 0; end_mask: int = 0; ellipsis_mask: int = 0; new_axis_mask: int = 0; "
+    "shrink_axis_mask: int = 0"
+)
+
+
+@op(
+    "Slice",
+    "input: T; begin: Index; size: Index",
+    "output: T",
+    "T: type; Index: {int32, int64}",
+    samples=[
+        Sample(rand(3, 4), [1, 1], [2, 2]),
+        Sample(rand(3, 4), [3, 1], [0, -1]),
+        Sample(rand(), [], []),
+        Sample(rand(3), [2], [2], fails=True),
+    ],
+)
+def slice_of(x: Array, begin: Array, size: Array) -> Array:
+    check_shape("begin", begin, (x.ndim,))
+    check_shape("size", size, (x.ndim,))
+    key = []
+    for axis, (start, count) in enumerate(zip(begin.tolist(), size.tolist(), strict=True)):
+        stop = x.shape[axis] if count == -1 else start + count
+        if not 0 <= start <= stop <= x.shape[axis]:
+            raise InvalidArgumentError(
+                f"a 'begin' of {start} and a 'size' of {count} do not fit axis {axis}"
+            )
+        key.append(slice(start, stop))
+    return x[*key, ...]
+
+
+def _key(begin: Array, end: Array, strides: Array, masks: Mapping[str, int]) -> tuple[Any, ...]:
+    """As NumPy's index. It always has an ellipsis, so that it gives a view even at rank 0."""
+    require(begin.shape == end.shape == strides.shape, "'begin', 'end' and 'strides' must be alike")
+    ellipsis = masks["ellipsis_mask"]
+    require(not ellipsis & (ellipsis - 1), "'ellipsis_mask' may have only one bit set")
+    key: list[Any] = []
+    bit = 1
+    for start, stop, step in zip(
+        vector("begin", begin), end.tolist(), strides.tolist(), strict=True
+    ):
+        if ellipsis & bit:
+            key.append(...)
+        elif masks["new_axis_mask"] & bit:
+            key.append(None)
+        elif masks["shrink_axis_mask"] & bit:
+            require(step > 0, "'strides' must be positive where a single index is taken")
+            key.append(start)
+        else:
+            require(step, "'strides' cannot have a 0")
+            first = None if masks["begin_mask"] & bit else start
+            key.append(slice(first, None if masks["end_mask"] & bit else stop, step))
+        bit <<= 1
+    return tuple(key) if ellipsis & (bit - 1) else (*key, ...)
+
+
+@op(
+    "StridedSlice",
+    f"input: T; {BOUNDS}",
+    "output: T",
+    f"T: type; Index: {{int16, int32, int64}}; {MASKS}",
+    samples=[
+        Sample(rand(4, 5), [1, 0], [3, 9], [1, 2]),
+        Sample(rand(4, 5), [0, -2], [1, 0], [-1, -2], begin_mask=1, end_mask=2),
+        Sample(rand(2, 3, 4), [0, 0, -1], [0, 0, 0], [1, 1, 1], ellipsis_mask=2, new_axis_mask=1),
+        Sample(rand(3), [-1], [0], [1], shrink_axis_mask=1),
+        Sample(rand(3), [3], [4], [1], shrink_axis_mask=1, fails=True),
+        Sample(rand(3), [0], [3], [0], fails=True),
+    ],
+)
+def strided_slice(x: Array, begin: Array, end: Array, strides: Array, *, call: Call) -> Array:
+    try:
+        return x[_key(begin, end, strides, call.attrs)]
+    except IndexError as error:
+        raise InvalidArgumentError(f"'begin' does not fit: {error}") from None
+
+
+@op(
+    "StridedSliceGrad",
+    f"shape: Index; {BOUNDS}; dy: T",
+    "output: T",
+    f"T: type; Index: {{int32, int64}}; {MASKS}",
+    samples=[
+        Sample([4, 5], [1, 0], [3, 9], [1, 2], rand(2, 3)),
+        Sample([2, 3], [1, 0], [2, 0], [1, -1], rand(2), begin_mask=2, shrink_axis_mask=1),
+        Sample([4], [0], [2], [1], rand(1), fails=True),
+    ],
+)
+def strided_slice_grad(
+    shape: Array, begin: Array, end: Array, strides: Array, dy: Array, *, call: Call
+) -> Array:
+    result = zeros(shape_from("shape", shape), dy.dtype)
+    part = strided_slice(result, begin, end, strides, call=call)
+    check_shape("dy", dy, part.shape)
+    part[...] = dy
+    return result
