@@ -1,0 +1,208 @@
+"""Random numbers. With a seed, they are the ones that TensorFlow's CPU gives."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfe.ops import _distributions as distributions
+from tfe.ops._checks import check_rank, require, scalar, shape_from, vector
+from tfe.ops._declare import FLOATS, INDEX, op
+from tfe.ops._distributions import SPARE
+from tfe.ops._philox import Philox, Stream, reserve, scramble, words
+from tfe.ops._samples import Sample, rand
+from tfe.runtime import dtypes
+from tfe.runtime.call import Call
+from tfe.runtime.dtypes import Array, DType
+
+Distribution = Callable[[Stream, int, DType], Array]
+
+SEEDS = "seed: int = 0; seed2: int = 0"
+SEED_TYPE = "Tseed: {int32, int64} = DT_INT64"
+FLOAT_RESULT = f"dtype: {{{FLOATS}}} = DT_FLOAT"
+PHILOX, AUTO_SELECT = 1, 3  # Values of the input `alg`.
+
+
+def _within(low: float, high: float) -> Callable[[list[Array]], list[Any]]:
+    """Two runs of a stateful op agree only in their dtype, shape and range."""
+    return lambda results: [((r >= low) & (r <= high)).astype(r.dtype) for r in results]
+
+
+def _declare_stateful(name: str, draw: Distribution, low: float, high: float) -> None:
+    @op(
+        name,
+        "shape: T",
+        "output: dtype",
+        f"{SEEDS}; dtype: {{{FLOATS}}}; T: {{int32, int64}}",
+        stateful=True,
+        samples=[
+            Sample([2, 3], compare=_within(low, high)),
+            Sample([5], seed=1, seed2=2, compare=_within(low, high)),
+            Sample([-1], fails=True),
+        ],
+    )
+    def stateful(shape: Array, *, call: Call, dtype: DType) -> Array:
+        sizes = shape_from("shape", shape)
+        count = math.prod(sizes)
+        return draw(reserve(call, count * SPARE), count, dtype).reshape(sizes)
+
+
+_declare_stateful("RandomUniform", distributions.uniform, 0, 1)
+_declare_stateful("RandomStandardNormal", distributions.normal, -6, 6)
+_declare_stateful("TruncatedNormal", distributions.truncated_normal, -2, 2)
+
+
+@op(
+    "RandomUniformInt",
+    "shape: T; minval: Tout; maxval: Tout",
+    "output: Tout",
+    f"{SEEDS}; Tout: {{int32, int64}}; T: {{int32, int64}}",
+    stateful=True,
+    samples=[Sample([2, 3], -2, 5, compare=_within(-2, 4)), Sample([2], 3, 3, fails=True)],
+)
+def uniform_int(shape: Array, minval: Array, maxval: Array, *, call: Call, Tout: DType) -> Array:
+    low, high = scalar("minval", minval), scalar("maxval", maxval)
+    sizes = shape_from("shape", shape)
+    count = math.prod(sizes)
+    if not count:
+        return np.empty(sizes, minval.dtype)
+    require(low < high, "'minval' must be less than 'maxval'")
+    stream = reserve(call, count * SPARE)
+    return distributions.integers(stream, count, Tout, low, high).reshape(sizes)
+
+
+@op(
+    "Multinomial",
+    "logits: T; num_samples: int32",
+    "output: output_dtype",
+    f"{SEEDS}; T: realnumbertype; output_dtype: {{int32, int64}} = DT_INT64",
+    stateful=True,
+    samples=[
+        Sample(rand(2, 3), 4, compare=_within(0, 2)),
+        Sample([[0, 90, -math.inf], [-math.inf, -math.inf, 1]], 3, T="float32"),
+        Sample(rand(2, 0), 1, fails=True),
+    ],
+)
+def multinomial(logits: Array, num_samples: Array, *, call: Call) -> Array:
+    """Logits that are not finite are never drawn. A row of only those gives the class count."""
+    check_rank("logits", logits, 2)
+    count, rows = scalar("num_samples", num_samples), len(logits)
+    require(count >= 0, "'num_samples' cannot be negative")
+    require(logits.shape[1], "'logits' must have at least one class")
+    weights = logits.astype(np.float64)
+    weights[~np.isfinite(weights)] = -np.inf
+    weights -= weights.max(1, keepdims=True, initial=np.finfo(np.float64).min)
+    totals = np.exp(weights, out=weights).cumsum(1)
+    stream = reserve(call, rows * -(-count // 4) * 8 * SPARE)  # Rows are padded to whole blocks.
+    draws = distributions.uniform(stream, rows * count, dtypes.float64)
+    return _search_rows(totals, draws.reshape(rows, count) * totals[:, -1:])
+
+
+def _search_rows(rows: Array, targets: Array) -> Array:
+    """How many items of its sorted row each target reaches: a binary search of all at once."""
+    size = rows.shape[1]
+    starts = np.arange(len(rows))[:, None] * size
+    places = starts + np.zeros(targets.shape, np.intp)
+    while size > 1:
+        half = size // 2
+        places += half * (rows.take(places + half) <= targets)
+        size -= half
+    counts: Array = places - starts + (rows.take(places) <= targets)
+    return counts
+
+
+@op(
+    "RandomShuffle",
+    "value: T",
+    "output: T",
+    f"{SEEDS}; T: type",
+    stateful=True,
+    samples=[Sample(rand(5, 2), compare=lambda results: [_sorted_rows(results[0])]), Sample(1)],
+)
+def shuffle(value: Array, *, call: Call) -> Array:
+    if value.size <= 1 or len(value) <= 1:
+        return value
+    count = len(value)
+    bits = words(reserve(call, (count + 2) // 4), count - 1)
+    steps = np.arange(count)
+    return value[_after_swaps(steps + np.append(bits, 0) % (count - steps))]
+
+
+def _sorted_rows(array: Array) -> Array:
+    return array[np.argsort([repr(row) for row in array.tolist()])]
+
+
+def _after_swaps(partners: Array) -> Array:
+    """range(n) after swapping each place i in turn with partners[i] >= i, as Fisher and Yates do.
+
+    Step i takes what the last step with the same partner left there, or else the partner itself.
+    What a step leaves is what was last swapped into its own place, so we follow those chains.
+    """
+    steps = np.argsort(partners, kind="stable")
+    places = partners[steps]
+    repeats = places[1:] == places[:-1]
+    is_last = np.append(~repeats, True)
+    left = np.arange(len(partners))
+    left[places[is_last]] = steps[is_last]
+    while not np.array_equal(further := left[left], left):
+        left = further
+    order = partners.copy()
+    order[steps[1:][repeats]] = left[steps[:-1][repeats]]
+    return order
+
+
+def _seeded(seed: Array) -> Philox:
+    require(seed.shape == (2,), "'seed' must have the shape [2]")
+    return scramble(*seed.tolist())
+
+
+@op(
+    "StatelessRandomGetKeyCounter",
+    "seed: Tseed",
+    "key: uint64; counter: uint64",
+    SEED_TYPE,
+    samples=[Sample([1, -2]), Sample([1, 2, 3], fails=True)],
+)
+def key_and_counter(seed: Array) -> tuple[Array, Array]:
+    key, counter = _seeded(seed)
+    return np.array([key], np.uint64), np.array([0, counter >> 64], np.uint64)
+
+
+def _declare_stateless(name: str, keyed_name: str, draw: Distribution) -> None:
+    @op(
+        name,
+        "shape: T; seed: Tseed",
+        "output: dtype",
+        f"{FLOAT_RESULT}; T: {INDEX}; {SEED_TYPE}",
+        samples=[Sample([3, 3], [1, -2]), Sample([], [0, 0]), Sample([2], [1], fails=True)],
+    )
+    def from_seed(shape: Array, seed: Array, *, dtype: DType) -> Array:
+        sizes = shape_from("shape", shape)
+        return draw(_seeded(seed), math.prod(sizes), dtype).reshape(sizes)
+
+    @op(
+        keyed_name,
+        "shape: Tshape; key: uint64; counter: uint64; alg: int32",
+        "output: dtype",
+        f"{FLOAT_RESULT}; Tshape: {INDEX}",
+        samples=[
+            Sample([3, 3], [7], [1, 2], PHILOX),
+            Sample([2], [7], [1, 2], AUTO_SELECT),
+            Sample([2], [7], [1, 2], 2, fails=True),
+        ],
+    )
+    def from_key(shape: Array, key: Array, counter: Array, alg: Array, *, dtype: DType) -> Array:
+        sizes, halves = shape_from("shape", shape), vector("counter", counter)
+        require(key.shape == (1,), "'key' must have the shape [1]")
+        require(len(halves) >= 2, "'counter' must have two elements")
+        require(
+            scalar("alg", alg) in (PHILOX, AUTO_SELECT) or 0 in sizes,
+            "'alg' must be 1 (Philox) or 3 (automatic)",
+        )
+        stream = Philox(key.item(), halves[0] | halves[1] << 64)
+        return draw(stream, math.prod(sizes), dtype).reshape(sizes)
+
+
+_declare_stateless("StatelessRandomUniform", "StatelessRandomUniformV2", distributions.uniform)
+_declare_stateless("StatelessRandomNormal", "StatelessRandomNormalV2", distributions.normal)
