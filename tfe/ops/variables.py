@@ -1,12 +1,15 @@
-"""Resource variables. A variable's array is replaced, never written to, so reads need no copy."""
+"""Resource variables. An array that others hold is never written to, so reads need no copy."""
 
+import math
+import sys
 import threading
 from collections.abc import Callable
 
 import numpy as np
 
-from tfe.ops._checks import require, scalar
-from tfe.ops._declare import op
+from tfe.ops._checks import check_indices, require, scalar
+from tfe.ops._declare import INDEX, op
+from tfe.ops._gather import gather
 from tfe.ops._samples import Sample, Var, rand
 from tfe.runtime import errors
 from tfe.runtime.call import Call
@@ -21,7 +24,25 @@ class Cell:
     def __init__(self, dtype: DType, value: Array) -> None:
         self.dtype = dtype
         self.value = value
-        self.lock = threading.Lock()  # Held from reading the value to replacing it.
+        # Held to take a reference to the value, and throughout an update. It is reentrant
+        # because a signal handler may read a variable that its thread is updating.
+        self.lock = threading.RLock()
+
+    def read(self) -> Array:
+        with self.lock:
+            return self.value
+
+    def writable(self) -> Array:
+        """The value itself if nothing else can see it, or else a copy. Hold the lock.
+
+        Tensors, views, buffers and memory lent to C all keep a reference to the array that owns
+        the memory. So an owner with two, the cell's and getrefcount's, is the cell's alone.
+        """
+        if sys.getrefcount(self.value) == 2:
+            flags = self.value.flags
+            if flags.owndata and flags.writeable and flags.c_contiguous:
+                return self.value
+        return self.value.copy()
 
 
 def find_cell(
@@ -66,7 +87,7 @@ def var_handle(*, call: Call, container: str, shared_name: str, debug_name: str)
     samples=[Sample(Var(rand(2, 3)))],
 )
 def read_variable(resource: Array, *, call: Call, dtype: DType) -> Array:
-    return find_cell(call, resource, dtype, errors.FailedPreconditionError).value
+    return find_cell(call, resource, dtype, errors.FailedPreconditionError).read()
 
 
 @op(
@@ -140,3 +161,92 @@ def destroy_resource(resource: Array, *, call: Call, ignore_lookup_error: bool) 
     handle: ResourceHandle = scalar("resource", resource)
     if not (handle.destroy(call) or ignore_lookup_error):
         raise errors.NotFoundError(f"there is no resource {handle.label!r} to destroy")
+
+
+@op(
+    "VariableShape",
+    "input: resource",
+    "output: out_type",
+    f"out_type: {INDEX}",
+    stateful=True,
+    samples=[Sample(Var(rand(2, 3))), Sample(Var(1))],
+)
+def variable_shape(resource: Array, *, call: Call, out_type: DType) -> Array:
+    return np.array(find_cell(call, resource, None).read().shape, out_type._numpy)
+
+
+@op("DisableCopyOnRead", "resource: resource", "", stateful=True, samples=[Sample(Var(rand(2)))])
+def disable_copy_on_read(resource: Array, *, call: Call) -> None:
+    """Reads never copy anyway."""
+    find_cell(call, resource, None, errors.FailedPreconditionError)
+
+
+@op(
+    "ResourceGather",
+    "resource: resource; indices: Tindices",
+    "output: dtype",
+    "batch_dims: int = 0; validate_indices: bool = true; dtype: type; Tindices: {int32, int64}",
+    stateful=True,
+    samples=[
+        Sample(Var(rand(4, 3)), [[2, 0], [2, 3]]),
+        Sample(Var(rand(3)), 1),
+        Sample(Var(rand(2, 3, 2)), [[2], [0]], batch_dims=1),
+        Sample(Var(rand(3)), [-1], fails=True),
+    ],
+)
+def gather_variable(
+    resource: Array, indices: Array, *, call: Call, dtype: DType, batch_dims: int
+) -> Array:
+    require(batch_dims >= 0, "'batch_dims' cannot be negative")
+    return gather(find_cell(call, resource, dtype).read(), indices, batch_dims, batch_dims)
+
+
+def _declare_scatter(name: str, types: str, write: Callable[[Array, Array, Array], None]) -> None:
+    @op(
+        name,
+        "resource: resource; indices: Tindices; updates: dtype",
+        "",
+        f"dtype: {types}; Tindices: {{int32, int64}}",
+        stateful=True,
+        samples=[
+            Sample(Var(rand(4, 3)), [2, 0], rand(2, 3)),
+            Sample(Var(rand(3, 2)), [[1, 0], [1, 1]], 2),
+            Sample(Var(rand(3)), [3], rand(1), fails=True),
+            Sample(Var(rand(3, 2)), [1], rand(2), fails=True),
+        ],
+    )
+    def scatter(
+        resource: Array, indices: Array, updates: Array, *, call: Call, dtype: DType
+    ) -> None:
+        cell = find_cell(call, resource, dtype)
+        if not indices.size:
+            return
+        with cell.lock:
+            rows = _rows_to_scatter(cell.value.shape, indices, updates)
+            value = cell.writable()
+            write(value, indices.reshape(-1), rows)
+            cell.value = value
+
+
+def _rows_to_scatter(shape: tuple[int, ...], indices: Array, updates: Array) -> Array:
+    """The updates, with one row for each index."""
+    require(shape, "the variable must have rank at least 1")
+    if updates.ndim and updates.shape != indices.shape + shape[1:]:
+        raise errors.InvalidArgumentError(
+            f"'updates' must be a scalar or have the shape {show(indices.shape + shape[1:])}, "
+            f"as the variable has the shape {show(shape)}"
+        )
+    check_indices("indices", indices, shape[0])
+    rows = (indices.size, *shape[1:])
+    return updates.reshape(rows) if updates.ndim else np.broadcast_to(updates, rows)
+
+
+def _add_rows(value: Array, indices: Array, rows: Array) -> None:
+    """`add.at` is quick only in one dimension."""
+    width = math.prod(value.shape[1:])
+    places = indices.astype(np.intp)[:, None] * width + np.arange(width)
+    np.add.at(value.reshape(-1), places.reshape(-1), rows.reshape(-1))
+
+
+_declare_scatter("ResourceScatterAdd", "numbertype", _add_rows)
+_declare_scatter("ResourceScatterUpdate", "type", np.ndarray.__setitem__)
