@@ -95,9 +95,12 @@ def run_on_tensorflow(case):
         k: _attr_for_tensorflow(v) for k, v in case.attrs.items() if k not in op.signature.inferred
     }
     try:
-        result = getattr(tf.raw_ops, op.name)(
-            **{op.renames.get(k, k): v for k, v in values.items()}
-        )
+        function = getattr(tf.raw_ops, op.name)
+        keywords = {op.renames.get(k, k): v for k, v in values.items()}
+        if op.name == "Const":  # Only a graph takes a tensor attribute.
+            result = tf.function(lambda: function(**keywords), autograph=False)()
+        else:
+            result = function(**keywords)
     except tf.errors.OpError as error:
         if isinstance(error, tf.errors.NotFoundError) and "Could not find device" in error.message:
             raise NoKernel(case.describe()) from None
