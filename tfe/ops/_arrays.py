@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfe.ops._checks import scalar, shape_from
+from tfe.ops._checks import scalar
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
@@ -24,11 +24,6 @@ def along(axis: int, key: Any) -> tuple[Any, ...]:
 def loose_scalar(name: str, array: Array) -> Any:
     """For the inputs where TensorFlow also takes a vector of one."""
     return array.item() if array.shape == (1,) else scalar(name, array)
-
-
-def loose_shape(name: str, array: Array) -> list[int]:
-    """For the inputs where TensorFlow also takes a scalar, as the length of a vector."""
-    return shape_from(name, array if array.ndim else array[None])
 
 
 def check_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:

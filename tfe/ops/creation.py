@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tfe.ops._arrays import loose_scalar, loose_shape, zeros
-from tfe.ops._checks import check_rank, require, scalar
+from tfe.ops._arrays import loose_scalar, zeros
+from tfe.ops._checks import check_rank, require, scalar, shape_from
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, SIGNED, op
 from tfe.ops._samples import Sample, rand
 from tfe.runtime import dtypes
@@ -29,7 +29,8 @@ LIKE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
 )
 def fill(dims: Array, value: Array) -> Array:
     loose_scalar("value", value)
-    return np.full(loose_shape("dims", dims), value.reshape(()), value.dtype)
+    shape = shape_from("dims", dims if dims.ndim else dims[None])
+    return np.full(shape, value.reshape(()), value.dtype)
 
 
 @op("ZerosLike", "x: T", "y: T", "T: type", samples=LIKE)

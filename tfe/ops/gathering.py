@@ -13,6 +13,7 @@ from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 
 INPUTS = "params: Tparams; indices: Tindices"
+TESTABLE = ["bool", "float32", "float64", "bfloat16", "int32", "int64", "uint8", "complex64"]
 TYPES = "Tparams: type; Tindices: {int16, int32, int64}"
 
 
@@ -100,9 +101,14 @@ def dynamic_partition(data: Array, partitions: Array, *, num_partitions: int) ->
     "index: int64",
     "T: {numbertype, bool} = DT_BOOL",
     renames={"input": "condition"},
-    samples=[Sample([[1, 0, 2], [0, 0, 3]]), Sample(1), Sample(0), Sample(rand(0, 2))],
+    samples=[
+        Sample([[1, 0, 2], [0, 0, 3]], T=TESTABLE),
+        Sample(rand(0, 2), T="bool"),
+        Sample(1, fails=True),
+    ],
 )
 def where(condition: Array) -> Array:
+    check_rank("input", condition, 1, math.inf)
     return np.argwhere(condition)
 
 
@@ -111,14 +117,15 @@ def where(condition: Array) -> Array:
     "x: T; y: T",
     "out: T; idx: out_idx",
     f"T: type; out_idx: {INDEX}",
+    widen=True,
     samples=[Sample([1, 2, 3, 2, 5], [3, 1, 7]), Sample([1], []), Sample([[1]], [1], fails=True)],
 )
 def list_diff(x: Array, y: Array) -> tuple[Array, Array]:
     check_rank("x", x, 1)
     check_rank("y", y, 1)
-    if x.dtype.kind in "biu":
+    if x.dtype.kind != "O":
         found = np.isin(x, y)
-    else:  # np.isin takes quadratic time on strings, and cannot sort bfloat16 with NaNs.
+    else:  # np.isin takes quadratic time on strings.
         found = np.fromiter(map(set(y.tolist()).__contains__, x.tolist()), bool, x.size)
     kept = np.flatnonzero(~found)
     return x[kept], kept

@@ -14,6 +14,8 @@ from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
 
+TILED = ["float32", "float64", "float16", "int32", "int64", "uint8", "complex64", "bool", "string"]
+
 
 def _check_joinable(name: str, shapes: Sequence[Sequence[int]], axis: int) -> None:
     first = shapes[0]
@@ -144,12 +146,12 @@ def split_v(value: Array, size_splits: Array, split_dim: Array, *, num_split: in
     axis = axis_in("split_dim", split_dim.item(), value.ndim)
     check_shape("size_splits", size_splits, (num_split,))
     sizes, total = size_splits.tolist(), value.shape[axis]
-    if -1 in sizes:
+    if -1 in sizes and num_split > 1:
         sizes[sizes.index(-1)] = total - sum(sizes) - 1
     if min(sizes) < 0 or sum(sizes) != total:
         raise InvalidArgumentError(
             f"'size_splits' is {show(size_splits)}, but must add up to {total}, "
-            "with at most one -1 for the rest"
+            "where one of several sizes may be -1"
         )
     return _pieces(value, axis, sizes)
 
@@ -160,7 +162,7 @@ def split_v(value: Array, size_splits: Array, split_dim: Array, *, num_split: in
     "output: T",
     f"T: type; Tmultiples: {INDEX}",
     samples=[
-        Sample(rand(2, 3), [2, 2]),
+        Sample(rand(2, 3), [2, 2], T=TILED),
         Sample(rand(2, 1), [0, 3]),
         Sample(rand(), []),
         Sample(rand(2, 3), [2], fails=True),

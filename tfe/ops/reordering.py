@@ -13,12 +13,6 @@ from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
 
 TRANSPOSE = "x: T; perm: Tperm", "y: T", f"T: type; Tperm: {INDEX}"
-PERMUTATIONS = [
-    Sample(rand(2, 3), [1, 0]),
-    Sample(rand(2, 3, 4), [1, 2, 0]),
-    Sample(rand(), []),
-    Sample(rand(2, 3), [0, 0], fails=True),
-]
 
 
 def _distinct_axes(name: str, array: Array, rank: int) -> list[int]:
@@ -28,13 +22,29 @@ def _distinct_axes(name: str, array: Array, rank: int) -> list[int]:
     return axes
 
 
-@op("Transpose", *TRANSPOSE, samples=PERMUTATIONS)
+@op(
+    "Transpose",
+    *TRANSPOSE,
+    samples=[
+        Sample(rand(2, 3), [1, 0]),
+        Sample(rand(2, 3, 4), [1, 2, 0]),
+        Sample(rand(), []),
+        Sample(rand(2, 3), [0, 0], fails=True),
+    ],
+)
 def transpose(x: Array, perm: Array) -> Array:
     check_shape("perm", perm, (x.ndim,))
     return x.transpose(_distinct_axes("perm", perm, x.ndim))
 
 
-@op("ConjugateTranspose", *TRANSPOSE, samples=PERMUTATIONS)
+@op(
+    "ConjugateTranspose",
+    *TRANSPOSE,
+    samples=[
+        Sample(rand(2, 3, 4), [1, 2, 0], T=["float32", "int32", "complex64", "complex128"]),
+        Sample(rand(2, 3), [0, 2], fails=True),
+    ],
+)
 def conjugate_transpose(x: Array, perm: Array) -> Array:
     result = transpose(x, perm)
     return result.conj() if x.dtype.kind == "c" else result
@@ -72,7 +82,7 @@ def invert_permutation(x: Array) -> Array:
 def reverse(x: Array, axis: Array) -> Array:
     if not (x.ndim and x.size):  # TensorFlow does not look at the axes then.
         return x
-    return np.flip(x, _distinct_axes("axis", axis, x.ndim))
+    return np.flip(x, tuple(_distinct_axes("axis", axis, x.ndim)))
 
 
 @op(

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfe.ops._arrays import loose_shape
-from tfe.ops._checks import axis_in, require, vector
+from tfe.ops._checks import axis_in, require, shape_from, vector
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, op
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, DType
@@ -183,7 +182,7 @@ def broadcast_gradient_args(s0: Array, s1: Array) -> list[list[int]]:
     ],
 )
 def broadcast_to(x: Array, shape: Array) -> Array:
-    sizes = tuple(loose_shape("shape", shape))
+    sizes = tuple(shape_from("shape", shape))
     if sizes == x.shape:
         return x
     trailing = zip(reversed(x.shape), reversed(sizes), strict=False)

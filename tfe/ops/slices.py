@@ -33,7 +33,7 @@ MASKS = (
 def slice_of(x: Array, begin: Array, size: Array) -> Array:
     check_shape("begin", begin, (x.ndim,))
     check_shape("size", size, (x.ndim,))
-    key = []
+    key: list[Any] = []
     for axis, (start, count) in enumerate(zip(begin.tolist(), size.tolist(), strict=True)):
         stop = x.shape[axis] if count == -1 else start + count
         if not 0 <= start <= stop <= x.shape[axis]:
@@ -41,7 +41,8 @@ def slice_of(x: Array, begin: Array, size: Array) -> Array:
                 f"a 'begin' of {start} and a 'size' of {count} do not fit axis {axis}"
             )
         key.append(slice(start, stop))
-    return x[*key, ...]
+    part: Array = x[*key, ...]
+    return part
 
 
 def _key(begin: Array, end: Array, strides: Array, masks: Mapping[str, int]) -> tuple[Any, ...]:
@@ -85,9 +86,10 @@ def _key(begin: Array, end: Array, strides: Array, masks: Mapping[str, int]) -> 
 )
 def strided_slice(x: Array, begin: Array, end: Array, strides: Array, *, call: Call) -> Array:
     try:
-        return x[_key(begin, end, strides, call.attrs)]
+        part: Array = x[_key(begin, end, strides, call.attrs)]
     except IndexError as error:
         raise InvalidArgumentError(f"'begin' does not fit: {error}") from None
+    return part
 
 
 @op(

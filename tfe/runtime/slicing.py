@@ -1,12 +1,13 @@
 """`tensor[...]`, as a StridedSlice."""
 
+import math
 import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfe.runtime import dtypes, late
-from tfe.runtime.errors import BadTypeError
+from tfe.runtime.errors import BadTypeError, BadValueError
 
 if TYPE_CHECKING:
     from tfe.runtime.tensor import Tensor
@@ -16,7 +17,7 @@ _LARGEST = 2**63 - 2
 
 
 def get_item(tensor: "Tensor", key: Any) -> "Tensor":
-    if getattr(key, "dtype", None) == dtypes.bool_:
+    if dtypes.bool_ == getattr(key, "dtype", None):
         return _select(tensor, key)
     masks = dict.fromkeys(_MASKS, 0)
     bounds = []
@@ -25,7 +26,8 @@ def get_item(tensor: "Tensor", key: Any) -> "Tensor":
         bounds.append((begin, end, stride))
         for flag in flags:
             masks[flag] |= 1 << position
-    begins, ends, strides = np.array(bounds, np.int64).reshape(-1, 3).T
+    # As tensors, so that the call finds its cached plan.
+    begins, ends, strides = map(late.to_tensor, np.array(bounds, np.int64).reshape(-1, 3).T)
     result: Tensor = late.ops.StridedSlice(tensor, begins, ends, strides, **masks)
     return result
 
@@ -55,8 +57,11 @@ def _index(value: Any, default: int = 0) -> int:
 
 def _select(tensor: "Tensor", mask: Any) -> "Tensor":
     if tuple(mask.shape) != tuple(tensor.shape[: mask.ndim]) or not mask.ndim:
-        raise BadTypeError(
+        raise BadValueError(
             f"a mask of shape {mask.shape} does not fit a tensor of shape {tensor.shape}"
         )
-    result: Tensor = late.ops.GatherNd(tensor, late.ops.Where(mask))
+    # Not GatherNd, which refuses a tensor whose rows are empty.
+    ops, shape = late.ops, [math.prod(mask.shape), *tensor.shape[mask.ndim :]]
+    positions = ops.Reshape(ops.Where(ops.Reshape(mask, [-1])), [-1])
+    result: Tensor = ops.GatherV2(ops.Reshape(tensor, shape), positions, 0)
     return result
