@@ -6,16 +6,24 @@ C_FILES := $(shell find csrc include examples benchmarks tests -name '*.[ch]' -o
 BUILD_C = $(CC) -std=c11 -O2 -Wall -Wextra -Werror $(shell $(BIN)/tfe config --cflags)
 LINK_C = $(shell $(BIN)/tfe config --libs) -lm
 
-.PHONY: demo test lint format parity bench clean
+.PHONY: demo test test-install sanitize lint format parity bench clean
 
-demo: build/counting_device.so build/forward_pass
+demo: build/logging_device.so build/forward_pass
 	@echo "== From C"
-	@build/forward_pass build/counting_device.so
+	@build/forward_pass build/logging_device.so
 	@echo "== From Python"
-	@$(BIN)/python examples/forward_pass.py build/counting_device.so
+	@$(BIN)/python examples/forward_pass.py build/logging_device.so
 
 test: .venv/dev tfe/lib/libtfe.so
-	$(BIN)/pytest -q -n 2 --ignore tests/parity
+	$(BIN)/pytest -q -n 2 --ignore tests/parity -m 'not installation'
+
+test-install: .venv/dev tfe/lib/libtfe.so
+	$(BIN)/pytest -q -m installation tests/test_installation.py
+
+sanitize: .venv/dev tfe/lib/libtfe.so
+	$(BIN)/python build_ffi.py build/sanitized -g -fsanitize=address,undefined -fno-sanitize-recover=all
+	SANITIZED_LIBTFE="$(CURDIR)/build/sanitized" $(BIN)/pytest -q -n 2 \
+		tests/test_c_programs.py tests/test_every_function.py tests/test_debugging.py
 
 parity: .venv/dev .venv/parity tfe/lib/libtfe.so
 	$(BIN)/pytest -q -n 2 tests/parity

@@ -82,7 +82,17 @@ def _preprocess() -> Iterator[tuple[str, str]]:
     with tempfile.TemporaryDirectory() as empty:
         for name in SYSTEM_HEADERS:
             Path(empty, name).touch()
-        command = [*compiler(), "-E", "-nostdinc", f"-I{empty}", "-Iinclude", "-Icsrc", *marks, "-"]
+        command = [
+            *compiler(),
+            "-E",
+            "-nostdinc",
+            f"-I{empty}",
+            "-Iinclude",
+            "-Icsrc",
+            "-DTFE_SHARED_DATA=",
+            *marks,
+            "-",
+        ]
         output = subprocess.check_output(command, input=source, text=True, cwd=ROOT)
     pieces = re.split(r'(?m)^# \d+ "(.*)".*\n', output)
     for path, text in zip(pieces[1::2], pieces[2::2], strict=True):

@@ -1,4 +1,4 @@
-// TFE_Execute: one call into Python, which finds its plan by the op's signature.
+// TFE_Execute: finds the op's plan by its signature, and asks Python when there is none to replay.
 #include "internal.h"
 
 typedef struct InputKey {
@@ -32,7 +32,9 @@ static void run(Op* op, int room) {
   if (!signature) return;
   write_signature(op, signature);
   op->running++;
-  Name* physical = (Name*)run_op(op->self, signature, size, op->inputs, room);
+  Name* physical = NULL;
+  if (!take_shortcut(op, signature, size, &physical))
+    physical = run_op(op->self, signature, size, room);
   op->running--;
   if (physical) {
     clear_inputs(op);
@@ -52,10 +54,7 @@ void impl_TFE_Execute(Op* op, Ref* outputs, int* count) {
   call->output_room = *count;
   check_array(outputs, *count, "retvals", "*num_retvals");
   if (op->mistake) tfe_fail(TF_INVALID_ARGUMENT, op->mistake, false);
-  if (!call->failed) {
-    call->executing = op->self;
-    run(op, *count);
-  }
+  if (!call->failed) run(op, *count);
   while (call->failed && call->output_count) {
     release_handle(tfe_record(outputs[--call->output_count]));
     outputs[call->output_count] = 0;
@@ -63,19 +62,4 @@ void impl_TFE_Execute(Op* op, Ref* outputs, int* count) {
   *count = call->output_count;
 }
 
-void tfe_add_output_handle(Ref handle) {
-  current_call->outputs[current_call->output_count++] = handle;
-}
-
-Ref tfe_add_output(const Site* site, bool can_wait) {
-  Ref handle = tfe_new_handle(site, can_wait);
-  if (handle) tfe_add_output_handle(handle);
-  return handle;
-}
-
-// Gives the caller's own op to a C device, and the device's handles to the caller.
-void tfe_hand_over(Ref device, int expected) {
-  Call* call = current_call;
-  if (execute_on(device, call->executing, call->outputs, call->output_room, expected))
-    call->output_count = expected;
-}
+void tfe_add_output(Ref handle) { current_call->outputs[current_call->output_count++] = handle; }

@@ -1,14 +1,8 @@
-// TFE_TensorHandle. The value is a Python tensor, or the data of a C custom device. Python
+// TFE_TensorHandle. The value is a Python tensor or array, or a C custom device's data. Python
 // tensors that stand for such data keep the record after C has dropped it, but as dormant.
 #include "internal.h"
 
-enum { BATCH = 64 };
-
-// Small tensors are released together, which spares most ops a second call into Python.
-static Ref waiting[BATCH];
-static int waiting_count;
-
-static Handle* new_handle(const Site* site) {
+Handle* new_handle(const Site* site) {
   Handle* handle = new_record(KIND_TFE_TensorHandle, sizeof(Handle));
   if (handle) {
     handle->site = *site;
@@ -17,11 +11,10 @@ static Handle* new_handle(const Site* site) {
   return handle;
 }
 
-Ref tfe_new_handle(const Site* site, bool can_wait) {
+Ref tfe_new_handle(const Site* site) {
   Handle* handle = new_handle(site);
   if (!handle) return 0;
   handle->in_python = true;
-  handle->can_wait = can_wait;
   return handle->self;
 }
 
@@ -43,18 +36,8 @@ static void settle(Handle* handle) {
     unlock();
     return;
   }
-  Ref batch[BATCH];
-  int count = 0;
-  if (handle->in_python && !handle->can_wait) {
-    batch[count++] = handle->self;
-  } else if (handle->in_python) {
-    waiting[waiting_count++] = handle->self;
-    if (waiting_count == BATCH) {
-      memcpy(batch, waiting, sizeof waiting);
-      count = BATCH;
-      waiting_count = 0;
-    }
-  }
+  Ref kept = handle->in_python ? handle->self : 0;
+  void* array = handle->array;
   handle->in_python = false;
   set_dormant(handle->self, true);
   bool unused = !handle->wrappers;
@@ -66,7 +49,7 @@ static void settle(Handle* handle) {
     release_device(device);
   }
   if (unused) delete_record(handle);
-  if (count) release_objects(batch, count);
+  if (kept || array) release_objects(kept, array);
 }
 
 bool release_handle(Handle* handle) {
@@ -122,11 +105,12 @@ void tfe_end_loan(Ref ref) {
   settle(handle);
 }
 
+// Call when Python makes a tensor for a handle that C made.
 Handle* tfe_wrap_handle(Ref ref) {
   lock();
   Handle* handle = tfe_record(ref);
   if (handle) {
-    handle->wrappers++;
+    handle->wrappers += handle->is_custom;
     handle->in_python = true;
   }
   unlock();

@@ -21,8 +21,7 @@ typedef struct Call {
   Ref status;            // Without one, a failure is logged.
   Ref op;                // Spoiled by a failure that has no status to go to.
   bool failed;
-  Ref executing;  // For TFE_Execute: the op, and where its results go.
-  Ref* outputs;
+  Ref* outputs;  // For TFE_Execute: where its results go.
   int output_count;
   int output_room;
 } Call;
@@ -77,6 +76,7 @@ Name* find_name(const char* text);
 void set_status(Status* status, TF_Code code, const char* message);
 void move_status(Status* from, Status* to);
 
+Handle* new_handle(const Site* site);
 void hold_input(Handle* handle);
 bool release_handle(Handle* handle);  // False if the caller had no reference.
 void deallocate_handles_on(Device* device);
@@ -86,10 +86,19 @@ Device* enter_device_named(Ref context, const char* name);
 void release_device(Device* device);
 bool execute_on(Ref device, Ref op, Ref* outputs, int room, int expected);
 
+// ---- shortcut.c ----
+
+// Drops what Python keeps under `ref`, and a reference to `array`. Either may be null.
+void release_objects(Ref ref, void* array);
+
+// Runs the op if its plan can be replayed. Sets `*physical` if it succeeded on a CPU.
+bool take_shortcut(const Op* op, const char* signature, size_t size, Name** physical);
+
 // ---- start.c, interpreter.c, debug.c ----
 
 // Starts Python if need be, and binds the Python functions of a header. Else fails the call.
 bool bind_python(const char* header);
+bool find_running_python(void);  // Starts it if need be, and fills `py`.
 extern bool python_has_ended;
 
 enum { PATH_SIZE = 4096 };

@@ -8,6 +8,7 @@
 
 #ifndef TFE_SHARED
 #define TFE_SHARED __attribute__((visibility("default")))  // Written in C, called from Python.
+#define TFE_SHARED_DATA TFE_SHARED
 #define TFE_UPCALL  // Written in tfe/capi/upcalls.py, called from C.
 #endif
 
@@ -84,7 +85,7 @@ typedef struct Handle {
   int ops;         // References from ops.
   int wrappers;    // Python tensors that stand for `data`.
   bool in_python;  // Python keeps a tensor under `self`.
-  bool can_wait;   // No one can tell when that tensor is released.
+  void* array;     // A reference to the NumPy array, once a shortcut has used or made it.
   bool is_custom;  // From TFE_NewCustomDeviceTensorHandle, which gave the rest.
   Device* device;  // Null once `data` is deallocated.
   struct Handle* previous;
@@ -118,6 +119,24 @@ typedef struct Op {
   char* mistake;  // Why the op cannot run, if a call with no status was refused.
 } Op;
 
+// How C can run a plan by itself: by handing the op to a C device, or by calling a kernel that
+// has one output. If it has neither field set, the plan needs Python.
+typedef struct Shortcut {
+  int outputs;
+  Ref c_device;
+  void* compute;  // This and `dtype` are Python objects, which the plan keeps alive.
+  void* dtype;
+  const Site* site;
+} Shortcut;
+
+// The Python objects that shortcut.c works with. tfe/bridge/shortcuts.py says what each is.
+typedef struct PythonObjects {
+  void *table, *cache, *state, *everywhere, *quiet, *cast, *report, *tensor_type, *array_type;
+  void *observers_name, *value_name, *dtype_name;
+} PythonObjects;
+
+TFE_SHARED_DATA extern PythonObjects tfe_objects;
+
 // table.c
 TFE_SHARED Ref tfe_new_ref(int kind, void* record);
 TFE_SHARED void tfe_free_ref(Ref ref);
@@ -147,7 +166,7 @@ TFE_SHARED void tfe_view_strings(TF_TString* strings, size_t count, const char* 
                                  const int64_t* sizes);
 
 // handle.c
-TFE_SHARED Ref tfe_new_handle(const Site* site, bool can_wait);
+TFE_SHARED Ref tfe_new_handle(const Site* site);
 TFE_SHARED bool tfe_retain_handle(Ref ref);
 TFE_SHARED void tfe_lend_handle(Ref ref);
 TFE_SHARED void tfe_end_loan(Ref ref);
@@ -161,9 +180,7 @@ TFE_SHARED bool tfe_log_attr(Op* op, uint32_t tag, const char* name, const void*
                              size_t size);
 
 // execute.c
-TFE_SHARED Ref tfe_add_output(const Site* site, bool can_wait);
-TFE_SHARED void tfe_add_output_handle(Ref handle);
-TFE_SHARED void tfe_hand_over(Ref device, int expected);
+TFE_SHARED void tfe_add_output(Ref handle);
 
 // device.c. Those with a status report a failure there.
 TFE_SHARED Ref tfe_new_device(Ref context, Name* name, const TFE_CustomDevice* callbacks,
@@ -190,17 +207,13 @@ TFE_SHARED bool tfe_is_debugging(void);
 TFE_UPCALL Name* look_up_op(Ref context, const char* text);
 TFE_UPCALL Name* parse_device_name(const char* text);
 
-// Runs the op, whose outputs arrive through execute.c. `signature` is all that the plan depends
-// on. Returns the name of the physical device that ran it, or 0.
-TFE_UPCALL uintptr_t run_op(Ref op, const char* signature, size_t size, const Ref* inputs,
-                            int room);
+// Runs the op, whose outputs arrive through tfe_add_output. `signature` is all that the plan
+// depends on. Returns the name of the physical device that ran it, if one did.
+TFE_UPCALL Name* run_op(Ref op, TFE_ARRAY(size) const char* signature, size_t size, int room);
 
 TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice* callbacks,
                            void* info);
 TFE_UPCALL void* host_pointer(Ref handle);
-
-// Drops the Python objects that are kept under these refs.
-TFE_UPCALL void release_objects(const Ref* refs, int count);
 
 // With TFE_DEBUG: where a record was made or deleted.
 TFE_UPCALL void note_stack(Ref ref, bool deleted, const uintptr_t* frames, int count);

@@ -1,26 +1,11 @@
-// Reaching Python: the one that the process already runs, or else one that we start. libtfe
-// does not link libpython, so every Python function is looked up by name.
-#include <Python.h>
+// Reaching Python: the one that the process already runs, or else one that we start.
+#include "python_api.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 
 #include "internal.h"
-
-// clang-format off
-#define PYTHON_FUNCTIONS(X) \
-  X(Py_DecRef) X(Py_GetVersion) X(Py_InitializeFromConfig) X(Py_IsInitialized) X(Py_PreInitialize) \
-  X(PyConfig_Clear) X(PyConfig_InitIsolatedConfig) X(PyConfig_SetBytesString) X(PyDict_GetItemString) \
-  X(PyDict_New) X(PyErr_Clear) X(PyEval_SaveThread) X(PyGILState_Check) X(PyGILState_Ensure) \
-  X(PyGILState_Release) X(PyImport_ImportModule) X(PyObject_CallFunction) X(PyOS_AfterFork_Child) \
-  X(PyOS_AfterFork_Parent) X(PyOS_BeforeFork) X(PyPreConfig_InitIsolatedConfig) X(PyRun_StringFlags) \
-  X(PyStatus_Exception) X(PyUnicode_AsUTF8)
-// clang-format on
-
-#define DECLARE(name) __typeof__(name)* name;
-static struct {
-  PYTHON_FUNCTIONS(DECLARE)
-} py;
 
 // Returns "" or what went wrong. The site folder is appended for installs that an isolated
 // interpreter does not see.
@@ -37,6 +22,7 @@ static const char BIND_SOURCE[] =
     "        cause = f'{sys.executable} cannot import tfe ({type(error).__name__}: {error})'\n"
     "        return cause.encode(errors='backslashreplace').decode()\n";
 
+PythonApi py;
 PythonFunctions tfe_python;
 bool python_has_ended;
 
@@ -140,6 +126,11 @@ static void find_python(void) {
   }
 }
 
+bool find_running_python(void) {
+  pthread_once(&once, find_python);
+  return !*problem;
+}
+
 static void call_at_exit(void (*upcall)(void)) {
   Call call;
   begin_call(&call, "exit");
@@ -177,8 +168,7 @@ static void call_bind(const char* header, char* cause, size_t room) {
 
 bool bind_python(const char* header) {
   static pthread_once_t watching = PTHREAD_ONCE_INIT;
-  if (!python_has_ended) pthread_once(&once, find_python);
-  if (*problem) {
+  if (!python_has_ended && !find_running_python()) {
     fail(TF_FAILED_PRECONDITION, "no-python", "cannot start Python: %s", problem);
     return false;
   }

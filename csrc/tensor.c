@@ -67,7 +67,7 @@ static void free_memory(Storage* storage) {
     storage->deallocator(storage->data, storage->size, storage->deallocator_arg);
   if (storage->owner) {
     tfe_free_ref(storage->owner);
-    release_objects(&storage->owner, 1);
+    release_objects(storage->owner, NULL);
   }
 }
 

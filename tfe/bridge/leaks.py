@@ -21,6 +21,10 @@ class Leak(NamedTuple):
     what: str  # Such as "TF_Tensor float32 [2, 3]".
     stack: stacks.Stack | None
 
+    def place(self) -> tuple[str, ...]:
+        """The function of tfe's that made it, and the line that called that."""
+        return tuple(stacks.show(self.stack)[:2]) if self.stack else ()
+
     def describe(self) -> str:
         lines = stacks.show(self.stack) if self.stack else []
         return self.what + (", made at" + _indent(lines) if lines else "")

@@ -13,6 +13,7 @@ __all__ = [
     "KINDS",
     "PACKAGE",
     "Pointer",
+    "address",
     "ffi",
     "fill_buffer",
     "intern",
@@ -43,6 +44,11 @@ def intern(name: str) -> Pointer:
 def record(type_name: str, ref: int) -> Pointer:
     """The C record behind a ref. It is null if the ref is not live."""
     return ffi.cast(f"{type_name}*", lib.tfe_record(ref))
+
+
+def address(value: object) -> Pointer:
+    """A Python object as C sees it. The caller keeps it alive."""
+    return ffi.cast("void*", id(value))
 
 
 def fill_buffer(buffer: Pointer, data: bytes) -> None:

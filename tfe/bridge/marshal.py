@@ -7,13 +7,12 @@ delete function needs a body only if there is more to do than to let the object 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from tfe.bridge import arrays, objects, statuses
 from tfe.bridge.library import Pointer, ffi, intern, lib, record, text
 from tfe.runtime.errors import InvalidArgumentError
 
-Body = TypeVar("Body", bound=Callable[..., Any])
 Convert = Callable[[Any], Any]
 
 MAX_BYTES = 2**31 - 1  # Protobuf's limit, and so that of every block of bytes.
@@ -33,12 +32,6 @@ _WRITERS: dict[str, Convert] = {
 }
 _PLAIN = ("raw", "int", "pointer", "void")
 _FAILURES = {"void": None, "int": -1, "text": ffi.NULL, "pointer": ffi.NULL}
-
-
-def unconverted(body: Body) -> Body:
-    """Marks a body that takes C's values as they are, and reports its own failure."""
-    body.__dict__["unconverted"] = True
-    return body
 
 
 def _same(value: Any) -> Any:
@@ -115,7 +108,7 @@ def serve(name: str, body: Callable[..., Any] | None, result: str, arguments: li
         body = _deleting(body)
     elif body is None:
         raise NotImplementedError(f"{name} is declared, but has no body in csrc/ or tfe/capi/")
-    elif not hasattr(body, "unconverted"):
+    else:
         body = _converting(body, result, arguments)
     ffi.def_extern(f"py_{name}")(body)
     setattr(lib.tfe_python, name, getattr(lib, f"py_{name}"))

@@ -1,19 +1,20 @@
 """The Python objects that C holds, by the ref that C knows each as."""
 
+import ctypes
 import threading
 from typing import Any
 
-from tfe.bridge.library import KINDS, Pointer, ffi, intern, lib, record, text
+from tfe.bridge.library import KINDS, Pointer, address, ffi, intern, lib, record, text
 from tfe.runtime import dtypes, errors
 from tfe.runtime.context import Context
+from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.tensor import Kind, Tensor
 
-# A result below this many bytes may be released some time after its handle is deleted.
-SMALL = 4096
-
 # The devices that are written in C, by their refs.
 c_devices: dict[int, Custom] = {}
+_cpus: dict[int, Cpu] = {}
+_lock = threading.RLock()
 
 
 class ForeignData:
@@ -29,19 +30,26 @@ class ForeignData:
 
 
 class _Table(dict[int, Any]):
-    def __missing__(self, ref: int) -> Tensor:
-        """A C device's handle gets its tensor only when Python first needs one."""
-        handle = record("Handle", ref)
-        if not (handle and kind_of(ref) == "TFE_TensorHandle" and handle.is_custom):
+    def __missing__(self, ref: int) -> Any:
+        """What C made gets its object only when Python first needs one."""
+        if is_live(ref, "TFE_ContextOptions"):
+            return self.setdefault(ref, {})
+        if not is_live(ref, "TFE_TensorHandle"):
             raise errors.InvalidArgumentError(
                 f"the {kind_of(ref)} was already deleted [deleted-pointer]"
             )
-        kind = kind_at(handle.site)
-        tensor: Tensor = self.setdefault(ref, Tensor(ForeignData(lib.tfe_wrap_handle(ref)), kind))
-        return tensor
+        kind = kind_of_handle(ref)
+        handle = lib.tfe_wrap_handle(ref)
+        value = ForeignData(handle) if handle.is_custom else _object_at(handle.array)
+        return self.setdefault(ref, Tensor(value, kind))
+
+
+def _object_at(pointer: Pointer) -> Any:
+    return ctypes.cast(int(ffi.cast("uintptr_t", pointer)), ctypes.py_object).value
 
 
 table = _Table()
+lib.tfe_objects.table = address(table)
 _KIND_NAMES = {number: name for name, number in KINDS.items() if number}
 
 
@@ -70,12 +78,11 @@ def drop(ref: int) -> None:
 # ---- Contexts ----
 
 _context_refs: dict[Context, int] = {}
-_context_lock = threading.Lock()
 
 
 def context_ref(context: Context) -> int:
     """The one TFE_Context* of a context, which is valid until it closes."""
-    with _context_lock:
+    with _lock:
         if context not in _context_refs:
             context.check_open()
             _context_refs[context] = keep(context, "TFE_Context")
@@ -89,23 +96,24 @@ def context_ref(context: Context) -> int:
 def site_of(kind: Kind) -> Pointer:
     if kind.site is None:
         fields = kind.dtype.as_datatype_enum, intern(kind.device.name), kind.device.id
-        kind.site = ffi.new("Site*", fields)
+        with _lock:  # C keeps the address, so the first must stay.
+            kind.site = kind.site or ffi.new("Site*", fields)
+        if isinstance(kind.device, Cpu):
+            _cpus[kind.device.id] = kind.device
     return kind.site
 
 
-def kind_at(site: Pointer) -> Kind:
-    device = c_devices.get(site.device_id)
+def kind_of_handle(ref: int) -> Kind:
+    if ref in table:
+        kind: Kind = table[ref]._kind
+        return kind
+    site = record("Handle", ref).site
+    device = c_devices.get(site.device_id) or _cpus.get(site.device_id)
     if device is None:
         raise errors.FailedPreconditionError(
             f"the handle is on {text(site.device.text)}, whose context was deleted [context-deleted]"
         )
     return device.kind(dtypes.BY_ENUM[site.dtype])
-
-
-def kind_of_handle(ref: int) -> Kind:
-    handle = record("Handle", ref)
-    kind: Kind = kind_at(handle.site) if handle.is_custom else table[ref]._kind
-    return kind
 
 
 def tensor_of(ref: int) -> Tensor:
@@ -121,7 +129,7 @@ def handle_for(tensor: Tensor) -> int:
     if isinstance(tensor._kind.device, Custom) and type(tensor._value) is ForeignData:
         ref = lib.tfe_revive_handle(tensor._value.handle)
     elif not lib.tfe_retain_handle(ref):
-        ref = tensor._handle = lib.tfe_new_handle(site_of(tensor._kind), False)
+        ref = tensor._handle = lib.tfe_new_handle(site_of(tensor._kind))
         if not ref:
             raise MemoryError
     table[ref] = tensor

@@ -10,10 +10,6 @@ from tfe.runtime.device import Device
 Options = dict[str, Any]  # Keyword arguments for Context.
 
 
-def TFE_NewContextOptions() -> Options:
-    return {}
-
-
 def TFE_ContextOptionsSetConfig(options: Options, proto: bytes) -> None:
     from tfe.io import protos
 

@@ -34,11 +34,6 @@ def host_pointer(handle: int) -> Pointer:
     )
 
 
-def release_objects(refs: Pointer, count: int) -> None:
-    for ref in ffi.unpack(refs, count):
-        objects.table.pop(ref, None)
-
-
 def note_stack(ref: int, deleted: bool, frames: Pointer, count: int) -> None:
     leaks.note(ref, deleted, ffi.unpack(frames, count))
 

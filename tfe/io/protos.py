@@ -71,7 +71,7 @@ def _build() -> dict[str, Any]:
 _classes = _build()
 
 
-def new(name: str, **fields: Any) -> Any:
+def new(name: str, /, **fields: Any) -> Any:
     return _classes[f"tfe.{name}"](**fields)
 
 

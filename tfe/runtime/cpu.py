@@ -92,7 +92,7 @@ def _read_only(array: Array) -> Array:
     return view
 
 
-def _cast(value: Any, dtype: np.dtype[Any]) -> Array:
+def cast(value: Any, dtype: np.dtype[Any]) -> Array:
     return (
         np.asarray(value, dtype)
         if dtype.kind == "O"
@@ -113,11 +113,12 @@ def _run_for_one_output(call: Call, compute: Callable[..., Any], kind: Kind) -> 
             else:
                 value = quiet().run(compute, *[tensor._value for tensor in inputs])
             if type(value) is not ndarray or value.dtype is not dtype:
-                value = quiet().run(_cast, value, dtype)
+                value = quiet().run(cast, value, dtype)
         except Exception as error:
-            raise _explain(call, inputs, error) from _cause(error)
+            raise explain(call, inputs, error) from error
         return [Tensor(value, kind)]
 
+    run.__dict__["compute"] = compute  # For csrc/shortcut.c, which takes the same steps.
     return run
 
 
@@ -126,9 +127,9 @@ def _run(
 ) -> list[Tensor]:
     try:
         values = _flatten(call, quiet().run(compute, *[tensor._value for tensor in inputs]))
-        arrays = [quiet().run(_cast, v, k.dtype._numpy) for v, k in zip(values, kinds, strict=True)]
+        arrays = [quiet().run(cast, v, k.dtype._numpy) for v, k in zip(values, kinds, strict=True)]
     except Exception as error:
-        raise _explain(call, inputs, error) from _cause(error)
+        raise explain(call, inputs, error) from error
     return [Tensor(a if trusted else a.copy(), kind) for a, kind in zip(arrays, kinds, strict=True)]
 
 
@@ -146,11 +147,7 @@ def _flatten(call: Call, result: Any) -> list[Any]:
     return flat
 
 
-def _cause(error: Exception) -> Exception | None:
-    return None if isinstance(error, errors.OpError) else error
-
-
-def _explain(call: Call, inputs: list[Tensor], error: Exception) -> errors.OpError:
+def explain(call: Call, inputs: list[Tensor], error: Exception) -> errors.OpError:
     """A kernel's failure, with the op's name and its inputs' shapes."""
     status = errors.as_op_error(error)
     text = str(error).strip() if isinstance(error, ValueError | IndexError) else status.message

@@ -1,6 +1,7 @@
 """Custom devices: the class that users extend, and how dispatch holds one to its contract."""
 
 import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MAX_NESTING = 64  # csrc/records.h has the same limit for C devices.
+FRAMES_PER_LEVEL = 50
 
 
 class Operation(NamedTuple):
@@ -179,6 +181,8 @@ class Custom(Device):
                 f"callbacks are nested more than {MAX_NESTING} deep at {self.name}; "
                 "does it dispatch to itself? [nesting-limit]"
             )
+        if state.nesting == MAX_NESTING // 4:  # Our limit must come before Python's.
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), FRAMES_PER_LEVEL * MAX_NESTING))
         with scoped(context=self.context, device="", observers=(), nesting=state.nesting + 1):
             if everywhere:
                 return observe(everywhere, "callback", (self, name), partial(callback, *arguments))

@@ -24,7 +24,7 @@ _TYPE_GROUPS = {
 _KINDS = ("string", "int", "float", "bool", "type", "shape", "tensor", "func")
 _ATTR = re.compile(
     r"([A-Za-z]\w*)\s*:\s*(list\s*\()?\s*(\{.*?\}|\w+)\s*(?(2)\))\s*(?:>=\s*(-?\d+))?\s*(?:=\s*(.+))?",
-    re.ASCII,
+    re.ASCII | re.DOTALL,
 )
 _ARG = re.compile(r"([A-Za-z]\w*)\s*:\s*(Ref\s*\()?\s*(?:(\w+)\s*\*\s*)?(\w+)\s*(?(2)\))", re.ASCII)
 

@@ -1,0 +1,89 @@
+"""Runs each workload on both libraries, in turns, and prints a Markdown table."""
+
+import compileall
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.linking import tensorflow_flags, tfe_flags
+
+HERE = Path(__file__).parent
+LIBRARIES = ("tfe", "tensorflow")
+Measure = Callable[[Path, str], float]  # Of a folder with the built programs, and a library.
+
+
+def _number(command: list[str | Path]) -> float:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return float(done.stdout)
+
+
+def in_c(name: str) -> Measure:
+    return lambda folder, library: _number([folder / library, name])
+
+
+def in_python(name: str) -> Measure:
+    return lambda folder, library: _number([sys.executable, HERE / "workloads.py", library, name])
+
+
+def start_up(folder: Path, library: str) -> float:
+    start = time.monotonic()  # The same clock as the program's.
+    return (in_c("first_result")(folder, library) - start) * 1000
+
+
+class Row(NamedTuple):
+    title: str
+    unit: str
+    measure: Measure
+    target: float | None  # The highest ratio that is good enough.
+    turns: int = 3
+
+
+ROWS = [
+    Row("Small op from C", "µs", in_c("small_op"), 0.5),
+    Row("The same through a C device", "µs", in_c("forwarded_op"), 0.8),
+    Row("Process start to first result", "ms", start_up, 0.8, turns=9),
+    Row("Peak memory at first result", "MB", in_c("peak_memory"), 0.15),
+    Row("Memory growth over a million ops", "MB", in_c("growth"), None, turns=1),
+    Row("Small op from Python", "µs", in_python("small_op"), 0.15, turns=2),
+]
+
+
+def build(folder: Path) -> None:
+    compileall.compile_dir(HERE.parent / "tfe", quiet=1)  # As pip does when it installs.
+    sources = [HERE / "workloads.c", HERE.parent / "examples" / "logging_device.c"]
+    subprocess.run(
+        ["cc", "-std=c11", "-O2", "-c", *sources, *tfe_flags("--cflags")], cwd=folder, check=True
+    )
+    objects = [f"{source.stem}.o" for source in sources]
+    for library, flags in zip(LIBRARIES, (tfe_flags, tensorflow_flags), strict=True):
+        subprocess.run(["cc", *objects, *flags("--libs"), "-o", library], cwd=folder, check=True)
+
+
+def line(row: Row, folder: Path) -> str:
+    turns = [[row.measure(folder, library) for library in LIBRARIES] for _ in range(row.turns)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    ratio = target = ""
+    if row.target:
+        ratio = f"{ours / theirs:.2f}"
+        target = f"{row.target}{'' if ours / theirs <= row.target else ', missed'}"
+    return f"| {row.title} | {ours:.4g} {row.unit} | {theirs:.4g} {row.unit} | {ratio} | {target} |"
+
+
+def main(words: list[str]) -> None:
+    """With words, runs only the rows whose titles hold one."""
+    print("| Workload | tfe | TensorFlow | Ratio | Target |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        build(Path(folder))
+        for row in ROWS:
+            if not words or any(word in row.title for word in words):
+                print(line(row, Path(folder)), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,133 @@
+// The C workloads. One object file is linked to each library, with the example device built in.
+//
+//   workloads NAME     prints one number
+#define _POSIX_C_SOURCE 200809L
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "tfe/plugin.h"
+
+#define CUSTOM "/job:localhost/replica:0/task:0/device:CUSTOM:0"
+
+static TFE_Context* context;
+static TF_Status* status;
+
+static void check(void) {
+  if (TF_GetCode(status) == TF_OK) return;
+  fprintf(stderr, "%s\n", TF_Message(status));
+  exit(1);
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+// A line of /proc/self/status, such as "VmRSS:", in MB.
+static double megabytes(const char* field) {
+  char line[256];
+  double kilobytes = 0;
+  FILE* file = fopen("/proc/self/status", "r");
+  while (fgets(line, sizeof line, file)) {
+    if (strncmp(line, field, strlen(field)) == 0) kilobytes = atof(line + strlen(field));
+  }
+  fclose(file);
+  return kilobytes / 1024;
+}
+
+static TFE_TensorHandle* ones(const int64_t* dims, int rank) {
+  size_t count = 1;
+  for (int i = 0; i < rank; i++) count *= (size_t)dims[i];
+  TF_Tensor* tensor = TF_AllocateTensor(TF_FLOAT, dims, rank, count * sizeof(float));
+  float* values = TF_TensorData(tensor);
+  for (size_t i = 0; i < count; i++) values[i] = 1;
+  TFE_TensorHandle* handle = TFE_NewTensorHandle(tensor, status);
+  check();
+  TF_DeleteTensor(tensor);
+  return handle;
+}
+
+static TFE_TensorHandle* run(const char* name, TFE_TensorHandle* x) {
+  TFE_Op* op = TFE_NewOp(context, name, status);
+  check();
+  for (int i = 0; i < 2; i++) {
+    TFE_OpAddInput(op, x, status);
+    check();
+  }
+  TFE_TensorHandle* result;
+  int count = 1;
+  TFE_Execute(op, &result, &count, status);
+  check();
+  TFE_DeleteOp(op);
+  return result;
+}
+
+static void add_many(TFE_TensorHandle* x, int count) {
+  for (int i = 0; i < count; i++) TFE_DeleteTensorHandle(run("AddV2", x));
+}
+
+// Microseconds per op in the quickest of many rounds, which is the one least disturbed.
+static double time_small_op(TFE_TensorHandle* x) {
+  enum { ROUNDS = 100, OPS = 2000 };
+  double best = 1e9;
+  for (int round = 0; round < ROUNDS; round++) {
+    double start = now();
+    add_many(x, OPS);
+    double taken = now() - start;
+    if (taken < best) best = taken;
+  }
+  return best / OPS * 1e6;
+}
+
+static TFE_TensorHandle* on_custom_device(TFE_TensorHandle* x) {
+  TFE_PluginParams params = {TFE_PLUGIN_PARAMS_STRUCT_SIZE, NULL, context, "quiet"};
+  TFE_InitPlugin(&params, status);
+  check();
+  TFE_TensorHandle* copy = TFE_TensorHandleCopyToDevice(x, context, CUSTOM, status);
+  check();
+  return copy;
+}
+
+static double growth(TFE_TensorHandle* x) {
+  TFE_TensorHandle* custom = on_custom_device(x);
+  add_many(x, 10000);
+  add_many(custom, 10000);
+  double before = megabytes("VmRSS:");
+  add_many(x, 500000);
+  add_many(custom, 500000);
+  return megabytes("VmRSS:") - before;
+}
+
+static double first_result(TFE_TensorHandle* x) {
+  TF_DeleteTensor(TFE_TensorHandleResolve(run("AddV2", x), status));
+  check();
+  return now();
+}
+
+int main(int argc, char** argv) {
+  const char* name = argc == 2 ? argv[1] : "";
+  status = TF_NewStatus();
+  context = TFE_NewContext(TFE_NewContextOptions(), status);
+  check();
+  TFE_TensorHandle* x = ones((int64_t[]){4}, 1);
+  double result;
+  if (strcmp(name, "small_op") == 0) {
+    result = time_small_op(x);
+  } else if (strcmp(name, "forwarded_op") == 0) {
+    result = time_small_op(on_custom_device(x));
+  } else if (strcmp(name, "growth") == 0) {
+    result = growth(x);
+  } else if (strcmp(name, "first_result") == 0) {
+    result = first_result(x);
+  } else if (strcmp(name, "peak_memory") == 0) {
+    first_result(x);
+    result = megabytes("VmHWM:");
+  } else {
+    fprintf(stderr, "no workload is named '%s'\n", name);
+    return 2;
+  }
+  printf("%f\n", result);
+}

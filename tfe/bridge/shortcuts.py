@@ -1,0 +1,58 @@
+"""Tells csrc/shortcut.c how to replay the plans that need no further decision."""
+
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from tfe.bridge import objects, statuses
+from tfe.bridge.library import Pointer, address, ffi, lib, record
+from tfe.runtime import cpu, plans
+from tfe.runtime.plans import Plan
+from tfe.runtime.state import everywhere, state
+from tfe.runtime.tensor import Tensor
+
+
+class Entry(NamedTuple):
+    """What the plan cache holds under a C op's signature."""
+
+    address: int  # Of `shortcut`. C reads this field, by its position.
+    shortcut: Pointer
+    plan: Plan
+
+
+def entry_for(plan: Plan) -> Entry:
+    shortcut = ffi.new("Shortcut*", {"outputs": plan.call.output_count})
+    if plan.device.id in objects.c_devices and not plan.choose:
+        shortcut.c_device = plan.device.id
+    elif compute := getattr(plan.run, "compute", None):
+        (dtype,) = plan.call.output_dtypes
+        shortcut.compute = address(compute)
+        shortcut.dtype = address(dtype._numpy)
+        shortcut.site = objects.site_of(plan.device.kind(dtype))
+    return Entry(int(ffi.cast("uintptr_t", shortcut)), shortcut, plan)
+
+
+def _report(entry: Entry, ref: int, error: BaseException) -> None:
+    op = record("Op", ref)
+    inputs = [objects.table[op.inputs[index]] for index in range(op.input_count)]
+    statuses.report(
+        cpu.explain(entry.plan.call, inputs, error) if isinstance(error, Exception) else error
+    )
+
+
+_SHARED = {
+    "state": state,
+    "everywhere": everywhere,
+    "quiet": cpu.quiet(),
+    "cast": cpu.cast,
+    "report": _report,
+    "tensor_type": Tensor,
+    "array_type": np.ndarray,
+    "observers_name": sys.intern("observers"),
+    "value_name": sys.intern("_value"),
+    "dtype_name": sys.intern("dtype"),
+    "cache": plans.cache,  # Last, since C takes it as the sign that the rest are set.
+}
+for _name, _value in _SHARED.items():
+    setattr(lib.tfe_objects, _name, address(_value))

@@ -1,0 +1,67 @@
+"""Keeps `fork` safe while other threads run ops.
+
+OpenBLAS stops its threads before a fork, and hangs if they are at work for another caller. So
+the forking thread first holds new ops back, and waits for the kernels that are running.
+"""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+
+from tfe.runtime import cpu
+from tfe.runtime.plans import Plan
+from tfe.runtime.state import Observer, everywhere
+from tfe.runtime.tensor import Tensor
+
+# A kernel that waits for something has its innermost frame elsewhere, and is not waited for.
+_COMPUTING = (f"{Path(__file__).parent.parent}/ops/", cpu.__file__)
+_LONGEST_WAIT = 60.0
+
+
+class _Gate(Observer):
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+
+    def op(
+        self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
+    ) -> list[Tensor]:
+        with self.lock:
+            pass
+        return proceed()
+
+
+_gate = _Gate()
+
+
+def _is_computing(frame: FrameType | None) -> bool:
+    while frame and frame.f_globals.get("__name__", "").startswith("numpy"):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_filename.startswith(_COMPUTING)
+
+
+def _close_gate() -> None:
+    _gate.lock.acquire()
+    everywhere.insert(0, _gate)
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while any(map(_is_computing, sys._current_frames().values())) and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _open_gate() -> None:
+    everywhere.remove(_gate)
+    _gate.lock.release()
+
+
+def _open_gate_in_child() -> None:
+    everywhere.remove(_gate)
+    _gate.lock = threading.Lock()  # The old one has waiters that no longer exist.
+
+
+def install() -> None:
+    os.register_at_fork(
+        before=_close_gate, after_in_parent=_open_gate, after_in_child=_open_gate_in_child
+    )
