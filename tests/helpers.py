@@ -1,6 +1,86 @@
-"""What many tests share."""
+"""What many tests share: building C code, and running it in a process of its own."""
 
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from functools import cache
+from pathlib import Path
+
+from benchmarks.linking import tfe_flags
 from tfe.runtime import registry
+
+ROOT = Path(__file__).resolve().parent.parent
+LOCAL = "/job:localhost/replica:0/task:0/device:"
+STRICT = ["-Wall", "-Wextra", "-Werror"]
 
 # Taken before any test registers an op of its own.
 BUILT_IN_OPS = registry.all_ops()
+
+# `make sanitize` sets this to a folder with a libtfe.so that was built with the sanitizers.
+SANITIZED = os.environ.get("SANITIZED_LIBTFE")
+
+SCRATCH = Path(tempfile.mkdtemp(prefix="tfe-tests-"))
+atexit.register(shutil.rmtree, SCRATCH)
+
+
+@cache
+def build(source, *flags, shared=False, link=True):
+    """Compiles a C file, given from the project's root. Returns the path of the result."""
+    output = Path(tempfile.mkdtemp(dir=SCRATCH), Path(source).stem + ".so" * shared)
+    command = [
+        "cc",
+        "-std=c11",
+        "-g",
+        "-pthread",
+        *STRICT,
+        *tfe_flags("--cflags"),
+        ROOT / source,
+        *flags,
+    ]
+    if shared:
+        command += ["-shared", "-fPIC"]
+    elif SANITIZED:
+        command += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run([*command, *tfe_flags("--libs") * link, "-lm", "-o", output], check=True)
+    return output
+
+
+def example_plugin():
+    return build("examples/logging_device.c", shared=True)
+
+
+def run(*command, env=None, expect=0, leaks=False, cwd=None):
+    """Runs a program with no environment but `env`. Unless `leaks` is set, a leak is a failure."""
+    base = {"TFE_DEBUG": "1"}
+    if SANITIZED and command[0] != sys.executable:
+        # Python is never finalised, so its memory would read as leaked.
+        base |= {
+            "LD_LIBRARY_PATH": SANITIZED,
+            "TFE_PYTHON": sys.executable,
+            "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        }
+    done = subprocess.run(
+        [*map(str, command)],
+        env=base | (env or {}),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=300,
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert leaks or "tfe: leaked" not in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def run_python(source, *arguments, **options):
+    return run(sys.executable, "-c", textwrap.dedent(source), *arguments, **options)
+
+
+def run_command(*arguments, **options):
+    return run(sys.executable, "-m", "tfe", *arguments, **options)

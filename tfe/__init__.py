@@ -3,6 +3,8 @@
 The names in `__all__` are public. Every other name and module is internal.
 """
 
+import importlib as _importlib
+
 from tfe import devices, errors, raw_ops
 from tfe.api import startup as _startup
 from tfe.api.extending import register_kernel, register_op
@@ -79,5 +81,12 @@ __all__ = [
     "uint64",
     "variant",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name != "testing":  # Imported only on use, to keep start-up quick.
+        raise AttributeError(f"module 'tfe' has no attribute {name!r}")
+    return _importlib.import_module("tfe.testing")
+
 
 _startup.start()

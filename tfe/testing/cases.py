@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,17 @@ def show_value(value: Any) -> str:
     return f"[{', '.join(map(show_value, value))}]" if isinstance(value, list) else repr(value)
 
 
-def cases(op: OpDef) -> Iterator[Case]:
+def cases(op: OpDef, *, thorough: bool = True) -> Iterator[Case]:
+    """Unless `thorough`, only the first sample is made in every dtype."""
     for number, sample in enumerate(op.samples):
-        for types in _type_choices(op, sample):
+        for types in islice(_type_choices(op, sample), None if thorough or not number else 1):
             random = np.random.default_rng([zlib.crc32(op.name.encode()), number])
             attrs = {**sample.attrs, **types}
             inputs = zip(op.signature.inputs, sample.inputs, strict=True)
             arguments = [_argument(arg, spec, attrs, random) for arg, spec in inputs]
             for name, value in attrs.items():
                 if op.signature.attrs[name].kind == "tensor":
-                    attrs[name] = _array(value, attrs["dtype"], random)
+                    attrs[name] = make_array(value, attrs["dtype"], random)
             yield Case(op, sample, arguments, attrs)
 
 
@@ -96,24 +98,24 @@ def _type_choices(op: OpDef, sample: Sample) -> Iterator[dict[str, DType]]:
 def _argument(arg: ArgDef, spec: Any, attrs: dict[str, Any], random: np.random.Generator) -> Any:
     if isinstance(spec, Var):
         return Var(
-            _array(spec.value, attrs.get("dtype") or attrs.get("T") or dtypes.float32, random)
+            make_array(spec.value, attrs.get("dtype") or attrs.get("T") or dtypes.float32, random)
         )
     if arg.type_list_attr:
         return [
-            _array(item, dtypes.float32, random)
+            make_array(item, dtypes.float32, random)
             if isinstance(item, Rand)
             else to_tensor(item)._value
             for item in spec
         ]
     dtype = arg.dtype or attrs[arg.type_attr]
     return (
-        [_array(item, dtype, random) for item in spec]
+        [make_array(item, dtype, random) for item in spec]
         if arg.is_list
-        else _array(spec, dtype, random)
+        else make_array(spec, dtype, random)
     )
 
 
-def _array(spec: Any, dtype: DType, random: np.random.Generator) -> Array:
+def make_array(spec: Any, dtype: DType, random: np.random.Generator) -> Array:
     if not isinstance(spec, Rand):
         values = np.array(spec, object if dtype is dtypes.string else None)
     elif dtype.is_bool:
@@ -140,11 +142,9 @@ def run(case: Case, device: str | None = None) -> Outcome:
         inputs = [_place(value, device) for value in case.flat_inputs]
         handles = [value.handle if isinstance(value, Variable) else value for value in inputs]
         outputs = execute(case.op.name, handles, case.attrs, device=device)
-        results = [_read(tensor) for tensor in outputs if tensor.dtype is not dtypes.resource]
+        results = [read(tensor) for tensor in outputs if tensor.dtype is not dtypes.resource]
         if case.op.name != "DestroyResourceOp":
-            results += [
-                _read(value.read_value()) for value in inputs if isinstance(value, Variable)
-            ]
+            results += [read(value.read_value()) for value in inputs if isinstance(value, Variable)]
     except errors.OpError as error:
         return error._copy()
     return results
@@ -153,11 +153,11 @@ def run(case: Case, device: str | None = None) -> Outcome:
 def _place(value: Any, device: str | None) -> Tensor | Variable:
     if isinstance(value, Var):
         with device_scope(device):
-            return Variable(value.value)
+            return Variable(_place(value.value, device))
     return to_tensor(value).to_device(device) if device else to_tensor(value)
 
 
-def _read(tensor: Tensor) -> Array:
+def read(tensor: Tensor) -> Array:
     array = tensor._array().copy()
     if tensor.shape != array.shape or tensor.dtype._numpy != array.dtype:
         claim = f"{tensor.dtype.name}{show(tensor.shape)}"

@@ -94,7 +94,7 @@ static void CopiesAndHandles() {
   Delete({a});
   printf("one reference left\n");
   Delete({same});
-  Printing stranger{LOCAL "NOWHERE:0"};
+  Printing stranger{LOCAL "NOWHERE:0", "", 0};
   printf("refused %d\n", !Wrap(context, &stranger, Floats({}, {1}), status));
   Report("handle on no device");
 }

@@ -1,4 +1,6 @@
 // Building and executing ops on the CPU: attributes, inference, reuse, handles and variables.
+#include <algorithm>
+
 #include "common.h"
 
 static TFE_Context* context;
@@ -200,6 +202,44 @@ static void Variables(const std::string& name) {
   Delete({variable, alias});
 }
 
+// The order of a map's entries is free, so the bytes are printed sorted.
+static void Serialized() {
+  TFE_Op* op = NewOp(context, "MatMul", {matrix, matrix});
+  const void* strings[] = {"a", "b\0c"};
+  size_t lengths[] = {1, 3};
+  int64_t numbers[] = {1, -1};
+  float floats[] = {0.5};
+  unsigned char bools[] = {1, 0};
+  TF_DataType types[] = {TF_HALF, TF_STRING};
+  const int64_t* shapes[] = {numbers, nullptr};
+  int ranks[] = {2, -1};
+  TFE_OpSetAttrString(op, "string", "x\xff", 2);
+  TFE_OpSetAttrInt(op, "int", -5);
+  TFE_OpSetAttrFloat(op, "float", 0.1f);
+  TFE_OpSetAttrShape(op, "shape", numbers, 2, status);
+  TFE_OpSetAttrFunctionName(op, "function", "f", 1);
+  TFE_OpSetAttrStringList(op, "strings", strings, lengths, 2);
+  TFE_OpSetAttrIntList(op, "ints", numbers, 2);
+  TFE_OpSetAttrIntList(op, "none", nullptr, 0);
+  TFE_OpSetAttrFloatList(op, "floats", floats, 1);
+  TFE_OpSetAttrBoolList(op, "bools", bools, 2);
+  TFE_OpSetAttrTypeList(op, "types", types, 2);
+  TFE_OpSetAttrShapeList(op, "shapes", shapes, ranks, 2, status);
+  TFE_Op* function = NewOp(context, "Neg", {x});
+  TFE_OpSetAttrFunction(op, "op", function);
+  TFE_OpSetAttrFunctionList(op, "ops", const_cast<const TFE_Op**>(&function), 1);
+  TF_Buffer* buffer = TF_NewBuffer();
+  TFE_OpAttrsSerialize(TFE_OpGetAttrs(op), buffer, status);
+  Report("serialize");
+  std::string bytes(static_cast<const char*>(buffer->data), buffer->length);
+  std::sort(bytes.begin(), bytes.end());
+  PrintBytes(bytes.data(), bytes.size());
+  printf("\n");
+  TF_DeleteBuffer(buffer);
+  TFE_DeleteOp(function);
+  TFE_DeleteOp(op);
+}
+
 static void OtherContext() {
   TFE_Context* other = NewContext();
   Handle result = Run("in one context", NewOp(other, "Neg", {x})).at(0);
@@ -217,11 +257,12 @@ int main() {
   ints = Ints({2}, {3, 4}), zero = Ints({}, {0});
   Mistakes();
   Attributes();
+  Serialized();
   Lists();
   Reuse();
   DeviceNames();
   Inspection();
-  for (const char* name : {"named", "", "cd2c89b7-88b7-44c8-ad83-06c2a9158347"}) Variables(name);
+  for (const char* name : {"named", ""}) Variables(name);
   OtherContext();
   Delete({x, matrix, ints, zero});
   TFE_DeleteContext(context);

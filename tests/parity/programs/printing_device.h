@@ -89,6 +89,6 @@ inline TFE_CustomDevice PrintingCallbacks() {
 
 inline void Register(TFE_Context* context, const char* name, const char* beneath = LOCAL "CPU:0",
                      TFE_CustomDevice callbacks = PrintingCallbacks()) {
-  TFE_RegisterCustomDevice(context, callbacks, name, new Printing{name, beneath}, status);
+  TFE_RegisterCustomDevice(context, callbacks, name, new Printing{name, beneath, 0}, status);
   Report(name);
 }

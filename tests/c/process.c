@@ -1,0 +1,144 @@
+// Threads, fork, signals and exit in a C host.
+#include "test_device.h"
+
+#include <locale.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+static void* start_and_add(void* barrier) {
+  status = TF_NewStatus();
+  pthread_barrier_wait(barrier);
+  TFE_Context* context = new_context();
+  Handle x = filled(1, 1, 2);
+  CHECK(take(run(context, "AddV2", "", x, x)) == 4);
+  TFE_DeleteTensorHandle(x);
+  TFE_DeleteContext(context);
+  return NULL;
+}
+
+TEST(first_call_from_many_threads) {
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, 8);
+  on_threads(8, start_and_add, &barrier);
+}
+
+static void* count_up(void* context) {
+  status = TF_NewStatus();
+  Handle one = filled(2, 2, 1), total = filled(2, 2, 0);
+  for (int i = 0; i < 300; i++) {
+    Handle next = run(context, "AddV2", i % 3 ? CUSTOM : CPU, total, one);
+    OK();
+    TFE_DeleteTensorHandle(total);
+    total = next;
+    if (i % 100 == 0) TFE_ContextClearCaches(context);
+  }
+  CHECK(take(total) == 300);
+  TFE_DeleteTensorHandle(one);
+  return NULL;
+}
+
+TEST(sixteen_threads_share_a_context) {
+  TFE_Context* context = context_with(good_device());
+  on_threads(16, count_up, context);
+  TFE_DeleteContext(context);
+  CHECK(deleted_devices == 1);
+}
+
+static void wait_for_other_threads(const TFE_Op* op, int* count, Handle* outputs, TF_Status* s,
+                                   void* info) {
+  if (!strcmp(TFE_OpGetName(op, s), "Neg")) on_threads(2, count_up, TFE_OpGetContext(op, s));
+  forward(op, count, outputs, s, info);
+}
+
+TEST(callback_blocks_while_others_execute) {
+  TFE_CustomDevice device = good_device();
+  device.execute = wait_for_other_threads;
+  TFE_Context* context = context_with(device);
+  Handle x = filled(1, 1, 1);
+  for (int cached = 0; cached < 2; cached++)
+    CHECK(take(run(context, "Neg", CUSTOM, x, NULL)) == -1);
+  TFE_DeleteTensorHandle(x);
+}
+
+static atomic_bool stop;
+
+static void multiply(TFE_Context* context, int size) {
+  Handle x = filled(size, size, 1);
+  CHECK(take(run(context, "MatMul", "", x, x)) == (float)size);
+  TFE_DeleteTensorHandle(x);
+}
+
+static void* keep_busy(void* context) {
+  status = TF_NewStatus();
+  for (int i = 0; !stop; i++) multiply(context, i % 4 ? 2 : 400);
+  return NULL;
+}
+
+TEST(fork_while_another_thread_multiplies) {
+  TFE_Context* context = new_context();
+  multiply(context, 600);
+  pthread_t busy;
+  pthread_create(&busy, NULL, keep_busy, context);
+  alarm(120);
+  for (int i = 0; i < 20; i++) {
+    usleep(3000);
+    pid_t child = fork();
+    if (!child) {
+      alarm(60);
+      multiply(context, 600);
+      _exit(0);
+    }
+    int result;
+    CHECK(waitpid(child, &result, 0) == child && result == 0);
+  }
+  stop = true;
+  pthread_join(busy, NULL);
+}
+
+TEST(locale_and_signals_are_left_alone) {
+  setenv("LC_ALL", "C.UTF-8", 1);
+  multiply(new_context(), 2);
+  TFE_LoadPlugin(new_context(), argument, "", status);
+  OK();
+  CHECK(!strcmp(setlocale(LC_ALL, NULL), "C"));
+  for (int number = 1; number < SIGRTMIN - 2; number++) {
+    struct sigaction action;
+    sigaction(number, NULL, &action);
+    CHECK(action.sa_handler == SIG_DFL || number == SIGSEGV || number == SIGBUS ||
+          number == SIGFPE);  // Sanitizers take those.
+  }
+}
+
+static TFE_Context* late_context;
+static Handle late_handle;
+
+static void clean_up_late(void) {
+  CHECK(take(run(late_context, "Neg", "", late_handle, NULL)) == -1);
+  TFE_DeleteTensorHandle(late_handle);
+  TFE_DeleteContext(late_context);
+}
+
+TEST(exit_handler_cleans_up) {
+  atexit(clean_up_late);
+  late_context = context_with(good_device());
+  late_handle = filled(1, 1, 1);
+}
+
+TEST(exit_while_threads_run) {
+  pthread_t busy;
+  pthread_create(&busy, NULL, keep_busy, new_context());
+  usleep(200000);
+  fprintf(stderr, "exiting\n");
+}
+
+TEST(plugin_twice) {
+  TFE_Context* context = new_context();
+  char link[] = "link.so";
+  CHECK(!symlink(argument, link));
+  TFE_LoadPlugin(context, argument, NULL, status);
+  OK();
+  TFE_LoadPlugin(context, link, "", status);
+  FAILS(TF_ALREADY_EXISTS, "link.so", "plugin-twice");
+  TFE_LoadPlugin(new_context(), link, "", status);
+  OK();
+}

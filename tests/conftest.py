@@ -1,0 +1,23 @@
+import gc
+
+import pytest
+
+import tfe
+from tfe.bridge import leaks
+
+
+@pytest.fixture(autouse=True)
+def no_leaks():
+    """Fails a test that leaves a C handle, tensor or op behind."""
+    before = set(leaks.held())
+    yield
+    if set(leaks.held()) - before:
+        gc.collect()
+    assert [leaks.leak(ref).what for ref in set(leaks.held()) - before] == []
+
+
+@pytest.fixture
+def context(no_leaks):
+    """A fresh current context, so that a test's devices go when it ends."""
+    with tfe.Context() as fresh:
+        yield fresh

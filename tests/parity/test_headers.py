@@ -1,0 +1,67 @@
+"""Every prototype, struct size, offset and enum value in include/ is TensorFlow's."""
+
+import re
+import subprocess
+
+from benchmarks.linking import tensorflow_flags, tfe_flags
+from codegen.headers import INCLUDE, public_headers, read_api
+
+HEADERS = [name for name in public_headers() if name.startswith("tensorflow/")]
+
+PRELUDE = """
+#include <cstddef>
+#include <cstdio>
+#include <typeinfo>
+namespace tensorflow {}
+using namespace tensorflow;  // Where TensorFlow's dlpack.h puts its functions.
+"""
+
+
+def facts():
+    """A C++ statement that prints each fact. typeid's mangled names cover every type in full."""
+    api = read_api()
+    text = "".join((INCLUDE / name).read_text() for name in HEADERS)
+    for function in api.functions:
+        if function.header in HEADERS:
+            listed = ", ".join(parameter.type for parameter in function.parameters)
+            # The cast fails to compile unless the result and every parameter match.
+            name = f"static_cast<{function.result} (*)({listed})>(&{function.name})"
+            yield f'printf("{function.name} %s\\n", typeid(decltype({name})).name());'
+    for body in re.findall(r"enum \w* ?\{([^}]*)\}", api.types):
+        for name in re.findall(r"(\w+) =", body):
+            if re.search(rf"\b{name}\b", text):
+                yield f'printf("{name} %d %zu\\n", (int){name}, sizeof({name}));'
+    for body, name in re.findall(r"typedef struct \w+ \{(.*?)\n\} (\w+);", api.types, re.S):
+        if f"}} {name};" in text:
+            yield f'printf("{name} %zu %zu\\n", sizeof({name}), alignof({name}));'
+            for field in fields(body):
+                member = f"(({name}*)0)->{field}"
+                kind = f"typeid({member}).name()" if field != "u" else '""'
+                yield f'printf("{name}.{field} %zu %zu %s\\n", offsetof({name}, {field}), sizeof({member}), {kind});'
+    yield 'printf("%d %d %zu\\n", TFE_CustomDevice().version, TFE_CustomDeviceTensorHandle().version, TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE);'
+
+
+def fields(body):
+    for declaration in re.sub(r"union \{.*\}", "int", body, flags=re.S).split(";")[:-1]:
+        yield (
+            re.findall(r"\(\*(\w+)\)", declaration)
+            or re.findall(r"(\w+)\s*(?:\[.*\])?\s*$", declaration)
+        )[0]
+
+
+def printed(flags, folder):
+    includes = "".join(f'#include "{name}"\n' for name in HEADERS)
+    source = PRELUDE + includes + "int main() {\n" + "\n".join(facts()) + "\n}\n"
+    subprocess.run(
+        ["c++", "-std=c++17", "-w", *flags("--cflags"), "-x", "c++", "-", "-o", folder / "facts"],
+        input=source,
+        text=True,
+        check=True,
+    )
+    return subprocess.check_output([folder / "facts"], text=True).splitlines()
+
+
+def test_declarations_match(tmp_path):
+    ours = printed(tfe_flags, tmp_path)
+    assert len(ours) > 200
+    assert ours == printed(tensorflow_flags, tmp_path)

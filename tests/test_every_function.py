@@ -1,0 +1,168 @@
+"""Walks the headers, so that a function is covered from the day it is declared."""
+
+import re
+import subprocess
+from functools import cache
+
+import pytest
+
+from benchmarks.linking import tfe_flags
+from codegen.entry_points import Boundary
+from codegen.headers import public_headers, read_api
+from tests.helpers import ROOT, SCRATCH, STRICT, build, run
+from tfe import capi
+from tfe.bridge.library import DESCRIPTION, PACKAGE
+
+BOUNDARY = Boundary(read_api())
+BORROWED = re.compile(r"TFE_OpGet|TF_TensorMaybeMove|GetCell")
+
+
+def is_delete(function):
+    return "Delete" in function.name and len(function.parameters) == 1
+
+
+def pointers(function):
+    return [
+        p
+        for p in BOUNDARY.arguments(function)
+        if BOUNDARY.kind(p.type) and (p.count or BOUNDARY.is_ref(p.type))
+    ]
+
+
+def argument(function, parameter):
+    """A C expression that draws the argument."""
+    c_type, name, optional = parameter.type, parameter.name, int(parameter.optional)
+    if parameter is BOUNDARY.status(function):
+        return "reported"
+    if parameter in pointers(function):
+        return f'pointer_argument("{BOUNDARY.kind(c_type)}", "{name}", {optional})'
+    if c_type == "const char*" and not parameter.count:
+        return f'text_argument("{name}", {optional})'
+    if "(*" in c_type or c_type in BOUNDARY.api.callbacks:
+        return f"({c_type})do_nothing"
+    if "*" in c_type:
+        return "memory_argument()"
+    structs = {
+        "TFE_CustomDevice": "good_device()",
+        "TFE_CustomDeviceTensorHandle": "good_methods()",
+    }
+    return structs.get(c_type, f"({c_type})number_argument()")
+
+
+def caller(function):
+    lines = ["TF_Status* reported = TF_NewStatus();"]
+    for p in function.parameters:
+        declaration = p.declaration.replace("const int ", "int ")
+        if p.count and p in pointers(function):  # The same pointer three times.
+            lines += [f"void* {p.name}_item = {argument(function, p)};"]
+            lines += [
+                f"{declaration} = ({p.type})(void*[]){{{', '.join([f'{p.name}_item'] * 3)}}};"
+            ]
+        else:
+            lines += [
+                f"{declaration} = {argument(function, p)};".replace("* status =", "* status_ =")
+            ]
+    names = [p.name + "_" * (p.name == "status") for p in function.parameters]
+    lines += ADJUSTMENTS.get(function.name, [])
+    lines += [
+        f"if ({p.count} < 1 && at_random) culprit = NULL;" for p in pointers(function) if p.count
+    ]
+    call = f"{function.name}({', '.join(names)})"
+    if BOUNDARY.is_ref(function.result):
+        call = f'keep("{BOUNDARY.kind(function.result)}", {call}, {int(not BORROWED.search(function.name))})'
+    lines += [f"{call};"]
+    if is_delete(function) and pointers(function):
+        lines += [f"if (!culprit) disown({names[0]});"]
+    lines += AFTERWARDS.get(function.name, [])
+    lines += [
+        f'check_outcome("{function.name}", {"reported" if BOUNDARY.status(function) else "NULL"});'
+    ]
+    lines += ["TF_DeleteStatus(reported);"]
+    return f"static void call_{function.name}(void) {{\n" + "\n".join(lines) + "\n}\n"
+
+
+# Where zeroed memory or a small number is not something that a caller could sanely pass.
+ADJUSTMENTS = {
+    "TF_DeleteBuffer": ["buffer = TF_NewBuffer();"],
+    "TFE_DeleteContext": ["if (ctx == context) ctx = NULL;"],
+    "TFE_Execute": ["*num_retvals = number_argument();"],
+    "TFE_CreatePackedTensorHandle": ["*num_handles = number_argument();"],
+    "TFE_NewCustomDeviceTensorHandle": ["data = filled(1, 1, 1), live_tensors++;"],
+    "TFE_RegisterCustomDevice": ["device.delete_device = (void (*)(void*))do_nothing;"],
+}
+AFTERWARDS = {
+    "TFE_Execute": [
+        'for (int i = 0; i < *num_retvals; i++) keep("TFE_TensorHandle", retvals[i], true);'
+    ]
+}
+
+
+@cache
+def walker():
+    deletes = {
+        BOUNDARY.kind(f.parameters[0].type): f.name for f in BOUNDARY.exported if is_delete(f)
+    }
+    kinds = [
+        f'{{"{kind}", make_{kind}, (void (*)(void*)){deletes.get(kind, "NULL")}}}'
+        for kind in BOUNDARY.api.opaque
+    ]
+    functions = [f'{{"{f.name}", call_{f.name}, {len(pointers(f))}}}' for f in BOUNDARY.exported]
+    (SCRATCH / "all_headers.h").write_text(
+        "".join(f'#include "{name}"\n' for name in public_headers())
+    )
+    (SCRATCH / "calls.h").write_text(
+        "".join(map(caller, BOUNDARY.exported))
+        + f"static const Kind kinds[] = {{{', '.join(kinds)}}};\n"
+        + f"static const Function functions[] = {{{', '.join(functions)}}};\n"
+    )
+    return build("tests/c/walk.c", f"-I{SCRATCH}")
+
+
+def test_null_deleted_foreign_and_wrong_kind_pointers():
+    logged = run(walker(), "each_bad_pointer").stderr
+    silent = [
+        f.name
+        for f in BOUNDARY.exported
+        if pointers(f) and not BOUNDARY.status(f) and f"tfe: {f.name}: " not in logged
+    ]
+    assert silent == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_sequence_of_calls(seed):
+    logged = run(walker(), "random_sequence", seed).stderr
+    assert "[deleted-pointer]" in logged
+    assert not re.search(r"(Key|Type|Attribute|Index|Runtime)Error", logged)
+
+
+def test_every_declared_function_has_a_body():
+    for header in DESCRIPTION["headers"]:
+        capi.bind(header, DESCRIPTION["build"])
+    symbols = subprocess.check_output(
+        ["nm", "-D", "--defined-only", PACKAGE / "lib" / "libtfe.so"], text=True
+    )
+    assert set(re.findall(r" (TFE?_\w+)", symbols)) == {
+        function.name for function in BOUNDARY.exported
+    }
+
+
+@pytest.mark.parametrize(
+    "language", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++17", "-xc++"]], ids=["C", "C++"]
+)
+def test_each_header_compiles_alone(language):
+    for header in public_headers():
+        source = f'#include "{header}"\n#include "{header}"\nint main(void) {{ return 0; }}\n'
+        command = [*language, *STRICT, "-pedantic", *tfe_flags("--cflags"), "-fsyntax-only", "-"]
+        assert subprocess.run(command, input=source, text=True).returncode == 0, header
+
+
+def test_docs_explain_exactly_the_rules_that_exist():
+    python = "".join(path.read_text() for path in (ROOT / "tfe").rglob("*.py"))
+    c = "".join(path.read_text() for path in (ROOT / "csrc").glob("*.c"))
+    used = {
+        *re.findall(r'[ "]\[([a-z]+(?:-[a-z]+)+)\]"', python),
+        *re.findall(r'fail\(\s*TF_\w+,\s*"([a-z-]+)"', c),
+    }
+    assert used == set(
+        re.findall(r"(?m)^\| `([a-z-]+)` \|", (ROOT / "docs" / "mistakes.md").read_text())
+    )

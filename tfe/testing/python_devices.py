@@ -1,0 +1,115 @@
+"""Runs the conformance suite on a device that is written in Python."""
+
+import gc
+import queue
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tfe.api.scopes import register_custom_device
+from tfe.runtime.context import Context
+from tfe.runtime.custom import CustomDevice
+from tfe.runtime.device import Device
+from tfe.runtime.plans import Plan
+from tfe.runtime.state import Observer, everywhere, state
+from tfe.runtime.tensor import Tensor
+from tfe.testing import suite
+from tfe.testing.report import RIGHT, WRONG, Finding, Report, Result
+
+
+class ConformanceError(AssertionError):
+    def __init__(self, report: Report) -> None:
+        super().__init__(f"the device has findings:\n\n{report}")
+        self.report = report
+
+
+class _Census(Observer):
+    """Keeps a weak hold on each tensor that passes through the context, to see which outlive it."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.tensors: weakref.WeakValueDictionary[tuple[int, str | None], Tensor] = (
+            weakref.WeakValueDictionary()
+        )
+
+    def op(
+        self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
+    ) -> list[Tensor]:
+        outputs = proceed()
+        if plan.call.context is self.context:
+            self.tensors.update({(id(tensor), plan.call.op.name): tensor for tensor in outputs})
+        return outputs
+
+    def copy(self, tensor: Tensor, target: Device, proceed: Callable[[], Tensor]) -> Tensor:
+        copy = proceed()
+        if state.context is self.context:
+            self.tensors[id(copy), None] = copy
+        return copy
+
+    def leaks(self) -> list[Finding]:
+        gc.collect()
+        ops = dict.fromkeys(op for _, op in self.tensors)
+        return [
+            Finding("leak", f"a result of {op or 'a copy'} is still held after delete_device", op)
+            for op in ops
+        ]
+
+
+def check_device(
+    device: CustomDevice,
+    ops: Sequence[str] | None = None,
+    *,
+    timeout: float = 10,
+    context: Context | None = None,
+) -> Report:
+    """Checks a device that is not yet registered, as `tfe check` checks a plugin's.
+
+    Raises an AssertionError, whose `report` has the `findings`, if there are any. `ops` names the
+    ops to try, and `timeout` is the limit for one call. The device is registered in `context`, or
+    in a new one, which is closed afterwards.
+    """
+    steps = suite.steps(suite.chosen_ops(ops))
+    census = _Census(context or Context())
+    with census.context.as_default():
+        name = register_custom_device(device, "CHECKED:0")
+    events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    everywhere.append(census)
+    try:
+        # On a thread of its own, which can be left behind if it hangs.
+        threading.Thread(target=_work, args=(census, name, steps, events), daemon=True).start()
+        report = _collect(events, name, timeout)
+    finally:
+        everywhere.remove(census)
+    if report.findings:
+        raise ConformanceError(report)
+    return report
+
+
+def _work(census: _Census, name: str, steps: list[str], events: queue.SimpleQueue[Any]) -> None:
+    checks = suite.Suite(census.context, name, {}, lambda op, what: events.put((step, op, what)))
+    for step in steps:
+        events.put(checks.run(step))
+    events.put(("teardown", None, "deleting the device"))
+    try:
+        census.context.close()
+        findings = census.leaks()
+    except Exception as error:
+        findings = [suite.finding_for(error, "delete_device")]
+    events.put(Result("", "teardown", False, WRONG if findings else RIGHT, findings))
+
+
+def _collect(events: queue.SimpleQueue[Any], device: str, timeout: float) -> Report:
+    report, (step, op, what) = Report(), ("copies", None, "the first copy")
+    while not (report.results and report.results[-1].name == "teardown"):
+        try:
+            event = events.get(timeout=timeout)
+        except queue.Empty:
+            hang = Finding("hang", f"{what} did not return within {timeout:g} s", op)
+            report.results.append(Result(device, step, suite.is_op(step), WRONG, [hang]))
+            break
+        if isinstance(event, Result):
+            report.results.append(event)
+        else:
+            step, op, what = event
+    return report

@@ -1,0 +1,230 @@
+"""The conformance suite's checks. Each is a step, so that whoever runs them can survive one."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfe.api.scopes import device as device_scope
+from tfe.api.values import Variable
+from tfe.ops._samples import rand
+from tfe.runtime import dtypes, errors, registry
+from tfe.runtime.context import Context
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.dispatch import execute
+from tfe.runtime.dtypes import Array
+from tfe.runtime.shapes import show
+from tfe.testing import cases
+from tfe.testing.cases import Case, Outcome, agree, show_value
+from tfe.testing.report import RIGHT, UNSUPPORTED, WRONG, Finding, Result
+
+BEFORE_OPS = ("copies", "shapes")
+AFTER_OPS = ("errors", "variables", "threads")
+THREADS, ROUNDS = 8, 25
+
+# The rules that only a device can break. A sample that is a mistake breaks others.
+_DEVICE_RULE = re.compile(
+    r"\[(device-\w+|struct-version|null-\w+|nesting-limit|deleted-pointer|wrong-kind|borrowed-op|bad-index)\]"
+)
+
+Trial = Callable[[], Finding | None]
+
+
+def chosen_ops(names: Sequence[str] | None) -> list[str]:
+    if names is None:
+        return [name for name, op in registry.all_ops().items() if op.samples]
+    return [registry.look_up(name).name for name in dict.fromkeys(names)]
+
+
+def steps(ops: Sequence[str]) -> list[str]:
+    return [*BEFORE_OPS, *ops, *AFTER_OPS]
+
+
+def is_op(step: str) -> bool:
+    return not step.islower()
+
+
+def finding_for(error: Exception, what: str, op: str | None = None) -> Finding:
+    """For an error where there should have been none."""
+    if not isinstance(error, errors.OpError):
+        return Finding("crash", f"{what} raised {type(error).__name__}: {error}", op)
+    kind = "contract" if _DEVICE_RULE.search(error.message) else "wrong"
+    return Finding(kind, f"{what} failed with {type(error).__name__}: {error}", op)
+
+
+def _is_unimplemented(error: Exception) -> bool:
+    return errors.as_op_error(error).error_code == errors.UNIMPLEMENTED
+
+
+class Suite:
+    """The checks of one device. `verdicts` has those of the steps so far.
+
+    `announce` is told the op that is about to run, and the call in words, in case it never returns.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        device: str,
+        verdicts: dict[str, str],
+        announce: Callable[[str | None, str], None],
+    ) -> None:
+        self.context = context
+        self.device = device
+        self.verdicts = verdicts
+        self.announce = announce
+
+    def run(self, step: str) -> Result:
+        """Stops at the step's first finding, as the rest would mostly repeat it."""
+        trials = self._op(step) if is_op(step) else getattr(self, f"_{step}")()
+        result = Result(self.device, step, is_op(step), UNSUPPORTED)
+        for op, what, trial in trials:
+            self.announce(op, what)
+            try:
+                with self.context.as_default():
+                    finding = trial()
+            except Exception as error:
+                if _is_unimplemented(error):
+                    continue
+                finding = finding_for(error, what, op)
+            if finding:
+                result.verdict, result.findings = WRONG, [replace(finding, op=op)]
+                break
+            result.verdict = RIGHT
+        self.verdicts[step] = result.verdict
+        return result
+
+    # Each check yields its trials, with the op that each runs and a description.
+
+    def _copies(self) -> Iterator[tuple[None, str, Trial]]:
+        for dtype in cases.DTYPES:
+            value = cases.make_array(
+                rand(2, 3, low=-100, high=100), dtype, np.random.default_rng(0)
+            )
+            if dtype is dtypes.string:
+                value[0] = b"", b"a\0b", b"too long to be kept inside a TF_TString"
+            yield None, f"copying {show_value(value)}", partial(self._round_trip, value)
+
+    def _shapes(self) -> Iterator[tuple[None, str, Trial]]:
+        for shape in [(), (1,), (0,), (3, 0, 2), (5, 7), (2, 1, 3, 1, 2), (300, 400)]:
+            value = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+            yield None, f"copying a tensor of shape {show(shape)}", partial(self._round_trip, value)
+
+    def _round_trip(self, value: Array) -> Finding | None:
+        tensor = to_tensor(value).to_device(self.device)
+        if tensor.device != self.device:
+            return Finding(
+                "contract", f"copy_tensor_to_device returned a tensor on {tensor.device}"
+            )
+        back = cases.read(tensor)
+        if not agree(back, value, tolerance=0):
+            return Finding(
+                "wrong", f"{show_value(value)} came back from the device as {show_value(back)}"
+            )
+        tensor._kind.device.summarize(tensor)
+        return None
+
+    def _op(self, name: str) -> Iterator[tuple[str, str, Trial]]:
+        for case in cases.cases(registry.look_up(name), thorough=False):
+            if not case.sample.fails:
+                yield name, case.describe(), partial(self._compare, case)
+
+    def _errors(self) -> Iterator[tuple[str, str, Trial]]:
+        """What the CPU refuses, a device that supports the op must refuse too."""
+        for name in self._right_ops():
+            for case in cases.cases(registry.look_up(name), thorough=False):
+                if case.sample.fails:
+                    yield name, case.describe(), partial(self._compare, case)
+
+    def _right_ops(self) -> list[str]:
+        return [step for step, verdict in self.verdicts.items() if is_op(step) and verdict == RIGHT]
+
+    def _outcome(self, case: Case, device: str | None) -> Outcome:
+        self.context.kernel_state.clear()  # So that a seeded op starts afresh on both devices.
+        return cases.run(case, device)
+
+    def _compare(self, case: Case) -> Finding | None:
+        return _judge(case, self._outcome(case, self.device), self._outcome(case, None))
+
+    def _variables(self) -> Iterator[tuple[str, str, Trial]]:
+        needed = ("VarHandleOp", "AssignVariableOp", "ReadVariableOp")
+        if all(self.verdicts.get(name, RIGHT) == RIGHT for name in needed):
+            yield "ReadVariableOp", "using two variables", self._use_variables
+
+    def _use_variables(self) -> Finding | None:
+        values = [to_tensor([float(number)]).to_device(self.device) for number in range(3)]
+        with device_scope(self.device):
+            first, second = Variable(values[0]), Variable(values[1])
+        before = first.read_value()
+        first.assign(values[2])
+        seen = [float(value) for value in (before, second, first)]
+        if seen == [0, 1, 2]:
+            return None
+        return Finding(
+            "wrong",
+            f"an earlier read, another variable and the new value are {seen}, not [0, 1, 2]",
+        )
+
+    def _threads(self) -> Iterator[tuple[str | None, str, Trial]]:
+        if self.verdicts.get("copies") == RIGHT:
+            yield (
+                None,
+                f"copying on {THREADS} threads",
+                partial(self._on_threads, self._copy_number),
+            )
+        for name in [name for name in ("AddV2", "Mul", "Sub") if name in self._right_ops()][:1]:
+            yield (
+                name,
+                f"{name} on {THREADS} threads",
+                partial(self._on_threads, partial(self._combine_number, name)),
+            )
+
+    def _on_threads(self, trial: Callable[[int], Finding | None]) -> Finding | None:
+        def work(first: int) -> Finding | None:
+            with self.context.as_default():
+                return next(filter(None, map(trial, range(first, first + ROUNDS))), None)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            found = next(
+                filter(None, list(pool.map(work, range(0, THREADS * ROUNDS, ROUNDS)))), None
+            )
+        return found and replace(found, message=f"with {THREADS} threads at once, {found.message}")
+
+    def _copy_number(self, number: int) -> Finding | None:
+        return self._round_trip(np.full((2, 3), number, np.float32))
+
+    def _combine_number(self, name: str, number: int) -> Finding | None:
+        inputs = [to_tensor(np.full((2, 3), value, np.float32)) for value in (number, 3)]
+        (expected,) = map(cases.read, execute(name, inputs))
+        on_device = [tensor.to_device(self.device) for tensor in inputs]
+        (actual,) = map(cases.read, execute(name, on_device, device=self.device))
+        return (
+            None
+            if agree(actual, expected)
+            else Finding("wrong", f"{name} gives {show_value(actual)}, not {show_value(expected)}")
+        )
+
+
+def _show_outcome(outcome: Any) -> str:
+    return (
+        f"{type(outcome).__name__}: {outcome}"
+        if isinstance(outcome, Exception)
+        else show_value(outcome)
+    )
+
+
+def _judge(case: Case, actual: Outcome, expected: Outcome) -> Finding | None:
+    if isinstance(actual, Exception):
+        if isinstance(expected, Exception) and not (
+            _DEVICE_RULE.search(actual.message) or _is_unimplemented(actual)
+        ):
+            return None
+        raise actual
+    if isinstance(expected, Exception) or cases.difference(case.sample, actual, expected):
+        results = f"device: {_show_outcome(actual)}\nCPU:    {_show_outcome(expected)}"
+        return Finding("wrong", f"{case.describe()}\n{results}")
+    return None
