@@ -173,7 +173,7 @@ def test_calling_ops():
             lambda x: x + [1, 2, 3],
             errors.InvalidArgumentError,
             r"AddV2\(x: float32 \[2\], y: float32 \[3\]\)",
-        ),  # noqa: RUF005
+        ),
         (
             lambda x: raw_ops.MatMul(a=x, b=x, transpose_a="yes"),
             TypeError,

@@ -5,12 +5,14 @@ The names in `__all__` are public. Every other name and module is internal.
 
 import importlib as _importlib
 
-from tfe import devices, errors, raw_ops
+from tfe import autodiff, devices, errors, raw_ops
 from tfe.api import startup as _startup
 from tfe.api.extending import register_kernel, register_op
 from tfe.api.scopes import device, load_plugin, register_custom_device
 from tfe.api.tracing import trace
 from tfe.api.values import Variable, constant
+from tfe.autodiff.custom import RegisterGradient, custom_gradient
+from tfe.autodiff.tape import GradientTape
 from tfe.runtime.context import Context, current_context
 from tfe.runtime.custom import CustomDevice, Operation
 from tfe.runtime.dispatch import execute
@@ -44,16 +46,20 @@ __all__ = [
     "Context",
     "CustomDevice",
     "DType",
+    "GradientTape",
     "Operation",
+    "RegisterGradient",
     "Tensor",
     "Variable",
     "as_dtype",
+    "autodiff",
     "bfloat16",
     "bool",
     "complex64",
     "complex128",
     "constant",
     "current_context",
+    "custom_gradient",
     "device",
     "devices",
     "double",

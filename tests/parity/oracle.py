@@ -6,6 +6,7 @@
 import inspect
 import os
 import sys
+from functools import partial
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # The reference kernels, on any processor.
@@ -64,49 +65,47 @@ def tf_signature(name):
     )
 
 
-def _for_tensorflow(value):
+def for_tensorflow(value):
     if isinstance(value, Var):
-        return tf.Variable(_for_tensorflow(value.value))
+        return tf.Variable(for_tensorflow(value.value))
     if isinstance(value, np.ndarray):
         return tf.constant(value, tf.string if value.dtype == object else None)
-    return [_for_tensorflow(item) for item in value]
+    return [for_tensorflow(item) for item in value]
 
 
 def _attr_for_tensorflow(value):
     if isinstance(value, tfe.DType):
         return tf.as_dtype(value.as_datatype_enum)
     if isinstance(value, np.ndarray):
-        return tf.make_tensor_proto(_for_tensorflow(value).numpy(), value.dtype, value.shape)
+        return tf.make_tensor_proto(for_tensorflow(value).numpy(), value.dtype, value.shape)
     return value
 
 
-def run_on_tensorflow(case):
+def call_raw_op(case, arguments):
+    """`arguments` are TensorFlow's tensors, with an item for each input argument."""
     op = case.op
-    values = dict(
-        zip(
-            (arg.name for arg in op.signature.inputs),
-            map(_for_tensorflow, case.arguments),
-            strict=True,
-        )
-    )
-    variables = [value for value in values.values() if isinstance(value, tf.Variable)]
-    values = {k: v.handle if isinstance(v, tf.Variable) else v for k, v in values.items()}
+    values = {arg.name: value for arg, value in zip(op.signature.inputs, arguments, strict=True)}
     values |= {
         k: _attr_for_tensorflow(v) for k, v in case.attrs.items() if k not in op.signature.inferred
     }
+    call = partial(
+        getattr(tf.raw_ops, op.name), **{op.renames.get(k, k): v for k, v in values.items()}
+    )
+    # Only a graph takes a tensor attribute.
+    return tf.function(lambda: call(), autograph=False)() if op.name == "Const" else call()
+
+
+def run_on_tensorflow(case):
+    arguments = [*map(for_tensorflow, case.arguments)]
+    variables = [value for value in arguments if isinstance(value, tf.Variable)]
     try:
-        function = getattr(tf.raw_ops, op.name)
-        keywords = {op.renames.get(k, k): v for k, v in values.items()}
-        if op.name == "Const":  # Only a graph takes a tensor attribute.
-            result = tf.function(lambda: function(**keywords), autograph=False)()
-        else:
-            result = function(**keywords)
+        result = call_raw_op(case, [getattr(value, "handle", value) for value in arguments])
     except tf.errors.OpError as error:
         if isinstance(error, tf.errors.NotFoundError) and "Could not find device" in error.message:
             raise NoKernel(case.describe()) from None
         return tfe.runtime.errors.from_code(error.error_code, error.message)
     outputs = [t for t in tf.nest.flatten(result) if t is not None and t.dtype != tf.resource]
-    outputs += variables * (op.name != "DestroyResourceOp")
+    outputs += variables * (case.op.name != "DestroyResourceOp")
     return [np.array(t.numpy(), object if t.dtype == tf.string else None) for t in outputs]
 
 

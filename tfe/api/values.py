@@ -80,6 +80,8 @@ class Variable(Operators):
 
     def read_value(self) -> Tensor:
         """The value now, which later assignments do not change."""
+        for observer in state.observers:
+            observer.variable_used(self)
         value: Tensor = ops.ReadVariableOp(self.handle, self._dtype)
         return value
 

@@ -34,6 +34,12 @@ class Sample:
     tolerance: a factor on the usual tolerance, for results that lose precision by nature.
     compare: maps the list of output arrays to the list of what must agree, where they may differ.
     fails: the sample is a mistake, and what must agree is the error.
+
+    Gradients are checked on the same samples:
+
+    smooth: False if finite differences cannot vouch for it, or a function that maps the list of
+        output tensors to a list of those to differentiate, in operators that TensorFlow has too.
+    tf_gradient: False if TensorFlow's gradient is wrong here, and "first" if only its first is right.
     """
 
     def __init__(
@@ -42,6 +48,8 @@ class Sample:
         tolerance: float = 1,
         compare: Any = None,
         fails: bool = False,
+        smooth: Any = True,
+        tf_gradient: bool | str = True,
         **attrs: Any,
     ) -> None:
         self.inputs = inputs
@@ -49,3 +57,5 @@ class Sample:
         self.tolerance = tolerance
         self.compare = compare
         self.fails = fails
+        self.smooth = smooth
+        self.tf_gradient = tf_gradient

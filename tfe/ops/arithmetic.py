@@ -7,6 +7,7 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, op
 from tfe.ops._elementwise import INEXACT, NUMBERS, PAIRS, REALS, binary, check_same_shape, log1p
+from tfe.ops._gradients import conj, gradient
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InternalError, InvalidArgumentError, OpError
@@ -15,6 +16,11 @@ binary("Add", f"{INEXACT}, {SIGNED}, uint8, string")(np.add)
 binary("AddV2", NUMBERS)(np.add)
 binary("Sub", NUMBERS)(np.subtract)
 binary("Mul", NUMBERS)(np.multiply)
+for _name in ("Add", "AddV2"):
+    gradient(_name, x=lambda g: g, y=lambda g: g, elementwise=True)
+gradient("Sub", x=lambda g: g, y=lambda g: -g, elementwise=True)
+gradient("Mul", x=lambda g, y: g * conj(y), y=lambda g, x: g * conj(x), elementwise=True)
+
 binary("Maximum", REALS)(np.maximum)
 binary("Minimum", REALS)(np.minimum)
 op("Atan2", "y: T; x: T", "z: T", f"T: {{{FLOATS}}}", samples=PAIRS, widen=True)(np.arctan2)
@@ -41,6 +47,9 @@ def add_n(inputs: list[Array]) -> Any:
         else:
             total = total + term  # A new array, which is safe to write to.
     return total
+
+
+gradient("AddN", inputs=lambda g, N: [g] * N, forward="linear")
 
 
 @binary("SquaredDifference", f"{INEXACT}, int32, int64")

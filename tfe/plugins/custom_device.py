@@ -51,9 +51,8 @@ class CDevice(CustomDevice):
         registration.id = self._ref
         objects.c_devices[self._ref] = registration
 
-    @property
-    def _pins(self) -> bool:
-        return bool(self._callbacks.shall_pin_to_this_device)
+    def _overrides(self, name: str) -> bool:
+        return bool(getattr(self._callbacks, name, None))
 
     def delete_device(self) -> None:
         leaks.remember_shapes(self._ref)

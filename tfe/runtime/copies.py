@@ -11,24 +11,23 @@ from tfe.runtime.state import everywhere, observe, state
 from tfe.runtime.tensor import Tensor
 
 
-def transfer(tensor: Tensor, target: Device, spelling: str = "") -> Tensor:
+def transfer(
+    tensor: Tensor, target: Device, spelling: str = "", *, is_gradient: bool = False
+) -> Tensor:
     """A copy that dispatch makes by itself, and so this thread's observers do not see.
 
     `spelling` is the target's name as the caller gave it, which is what a device is told.
     """
-    if everywhere:
-        return observe(
-            everywhere, "copy", (tensor, target), partial(_move, tensor, target, spelling)
-        )
-    return _move(tensor, target, spelling)
+    run = partial(_move, tensor, target, spelling, is_gradient)
+    return observe(everywhere, "copy", (tensor, target), run)
 
 
-def _move(tensor: Tensor, target: Device, spelling: str) -> Tensor:
+def _move(tensor: Tensor, target: Device, spelling: str, is_gradient: bool) -> Tensor:
     source = tensor._kind.device
     if isinstance(target, Custom):
         return target.copy_on(tensor)
     if isinstance(source, Custom):
-        tensor = source.copy_off(tensor, spelling or target.name)
+        tensor = source.copy_off(tensor, spelling or target.name, is_gradient)
         if not isinstance(tensor._kind.device, Cpu):
             message = (
                 f"`copy_tensor_from_device` of {source.name} returned a tensor on {tensor.device}"
@@ -52,9 +51,15 @@ def copy(tensor: Tensor, context: Context, name: str) -> Tensor:
     target = context.custom.get(name) or next(physical, None)
     if target is None:
         raise context.no_such_device(name)
-    return observe(
-        state.observers, "copy", (tensor, target), partial(transfer, tensor, target, name)
-    )
+    return observed(tensor, target, name)
+
+
+def observed(
+    tensor: Tensor, target: Device, spelling: str = "", *, is_gradient: bool = False
+) -> Tensor:
+    """A copy that tapes record."""
+    run = partial(transfer, tensor, target, spelling, is_gradient=is_gradient)
+    return observe(state.observers, "copy", (tensor, target), run)
 
 
 def copy_by_short_name(tensor: Tensor, name: str) -> Tensor:

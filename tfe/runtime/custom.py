@@ -57,6 +57,10 @@ class CustomDevice:
         copy: Tensor = self.unwrap(tensor).to_device(target_device_name)
         return copy
 
+    def copy_gradient_from_device(self, tensor: Tensor, target_device_name: str) -> Tensor:
+        """Sends a gradient back to where a tensor came from, if that is more than a copy."""
+        return self.copy_tensor_from_device(tensor, target_device_name)
+
     def delete_device(self) -> None:
         """Runs exactly once: when registration fails, or the context closes."""
 
@@ -97,10 +101,8 @@ class CustomDevice:
         self._registration = registration
         self.name = registration.name
 
-    @property
-    def _pins(self) -> bool:
-        hook = getattr(self.shall_pin_to_this_device, "__func__", None)
-        return hook is not CustomDevice.shall_pin_to_this_device
+    def _overrides(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is not getattr(CustomDevice, name)
 
 
 class Custom(Device):
@@ -135,8 +137,11 @@ class Custom(Device):
     def copy_on(self, tensor: Tensor) -> Tensor:
         return self._produce("copy_tensor_to_device", tensor)
 
-    def copy_off(self, tensor: Tensor, target: str) -> Tensor:
-        return self._produce("copy_tensor_from_device", tensor, target)
+    def copy_off(self, tensor: Tensor, target: str, is_gradient: bool) -> Tensor:
+        special = is_gradient and self.callbacks._overrides("copy_gradient_from_device")
+        return self._produce(
+            f"copy_{'gradient' if special else 'tensor'}_from_device", tensor, target
+        )
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
         return self._produce("pack", tensors)

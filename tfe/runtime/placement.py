@@ -19,7 +19,7 @@ def make_plan(call: Call) -> Plan:
     call.context.check_open()
     holder = _custom_device_of_inputs(call)
     requested = call.context.custom.get(call.requested)
-    if holder and holder.callbacks._pins:
+    if holder and holder.callbacks._overrides("shall_pin_to_this_device"):
         return _ask_each_time(call, holder, requested)
     resource = _first_resource_device(call)
     if isinstance(resource, Custom):

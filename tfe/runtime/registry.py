@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tfe.runtime.dtypes import DType
 from tfe.runtime.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError
 from tfe.runtime.names import suggest
+from tfe.runtime.rules import Rules, Whole
 from tfe.runtime.signature import Signature, parse_signature
 
 Specs = str | Sequence[str]  # One string has its specs apart by semicolons.
@@ -46,6 +47,7 @@ class OpDef:
         self.stateful = stateful
         self.renames = renames or {}  # The arguments that `raw_ops` has under another name.
         self.samples = samples
+        self.gradient: Rules | Whole | None = None
         self.kernels: list[Kernel] = []  # The last that fits is used.
 
     @cached_property

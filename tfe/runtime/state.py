@@ -30,6 +30,9 @@ class Observer:
         """A custom device's callback. Only observers of every thread see these."""
         return proceed()
 
+    def variable_used(self, variable: Any) -> None:
+        """A Variable is about to be read on this thread."""
+
 
 class _State(threading.local):
     context: "Context | None" = None  # The class's own value is the default context.

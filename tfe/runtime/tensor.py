@@ -25,12 +25,13 @@ class Kind:
 class Tensor(Operators):
     """An immutable value on a device. Make one with `tfe.constant`, or by running an op."""
 
-    __slots__ = ("__weakref__", "_handle", "_kind", "_value")
+    __slots__ = ("__weakref__", "_handle", "_kind", "_serial", "_value")
     _handle: int  # The C handle that it last came from or went out as, if any.
 
     def __init__(self, value: Any, kind: Kind) -> None:
         self._value = value  # A NumPy array on a CPU, and the device's own data elsewhere.
         self._kind = kind
+        self._serial = 0  # What tapes know it by, once one does.
 
     @property
     def dtype(self) -> DType:

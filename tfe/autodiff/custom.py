@@ -1,0 +1,143 @@
+"""Gradients that users write: for a function of their own, or for an op."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
+
+from tfe.autodiff import nest, recording
+from tfe.autodiff.recording import MakeStep, Recorder
+from tfe.autodiff.steps import Gradients, UserStep
+from tfe.autodiff.tensors import is_trainable
+from tfe.runtime import errors, plans, registry
+from tfe.runtime.call import Call
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.plans import Plan
+from tfe.runtime.rules import Whole
+from tfe.runtime.tensor import Tensor
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _VariableWatcher(Recorder):
+    def __init__(self) -> None:
+        self.used: dict[int, Any] = {}
+
+    def record(
+        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
+    ) -> None:
+        pass
+
+    def variable_used(self, variable: Any) -> None:
+        if variable.trainable and is_trainable(variable.dtype):
+            self.used[id(variable)] = variable
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates a function that returns its result and a gradient function.
+
+    That takes a gradient for each tensor of the result, and returns one for each tensor of the
+    positional arguments. If `f` uses other variables, it also takes the keyword `variables`, and
+    returns a pair: those gradients, and a list with one for each variable.
+    """
+    name = getattr(f, "__name__", "a custom gradient")
+
+    @wraps(f)
+    def differentiable(*args: Any, **kwargs: Any) -> Any:
+        leaves, watcher = nest.flatten(args), _VariableWatcher()
+        with recording.only([*recording.active(), watcher]):
+            returned = f(*args, **kwargs)
+        if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+            raise errors.BadTypeError(
+                f"{name} must return its result and a gradient function [bad-gradient]"
+            )
+        result, gradient_function = returned
+        variables = [
+            variable
+            for variable in watcher.used.values()
+            if not any(variable is leaf for leaf in leaves)
+        ]
+        backward = _backward(name, gradient_function, variables)
+        inputs = [*map(_as_input, leaves), *(variable.handle for variable in variables)]
+        results = [to_tensor(value) for value in nest.flatten(result)]
+        fresh = [tensor._moved(tensor._kind) for tensor in results]
+        return nest.rebuild(
+            result,
+            recording.record_step(
+                inputs, fresh, lambda _: UserStep(name, backward, inputs, results)
+            ),
+        )
+
+    return differentiable
+
+
+def _as_input(value: Any) -> Tensor:
+    """An argument that is no tensor still has its place among the gradients."""
+    try:
+        return to_tensor(value)
+    except (errors.BadTypeError, errors.BadValueError):
+        return to_tensor(0)
+
+
+def _backward(
+    name: str, function: Callable[..., Any], variables: list[Any]
+) -> Callable[[Gradients], list[Any]]:
+    if not variables:
+        return lambda gradients: nest.flatten(function(*gradients))
+    parameters = inspect.signature(function).parameters.values()
+    if not any(p.name == "variables" or p.kind is p.VAR_KEYWORD for p in parameters):
+        raise errors.BadTypeError(
+            f"{name} uses variables, so its gradient function must take `variables` [bad-gradient]"
+        )
+
+    def backward(gradients: Gradients) -> list[Any]:
+        returned = function(*gradients, variables=variables)
+        for_variables = (
+            returned[1] if isinstance(returned, tuple | list) and len(returned) == 2 else None
+        )
+        if not isinstance(for_variables, tuple | list) or len(for_variables) != len(variables):
+            raise errors.BadValueError(
+                f"the gradient function of {name} must return its inputs' gradients and a list "
+                f"for its {len(variables)} variables [bad-gradient]"
+            )
+        return [*nest.flatten(returned[0]), *for_variables]
+
+    return backward
+
+
+class RecordedOp(NamedTuple):
+    """What a registered gradient function is told about the op."""
+
+    type: str
+    inputs: Sequence[Tensor]
+    outputs: Sequence[Tensor]
+    get_attr: Callable[[str], Any]
+
+
+def set_gradient(
+    op_name: str, function: Callable[[Call, list[Tensor], list[Tensor], Gradients], Sequence[Any]]
+) -> None:
+    registry.look_up(op_name).gradient = Whole(function)
+    plans.forget()
+
+
+def RegisterGradient(op_type: str) -> Callable[[F], F]:
+    """A decorator that gives an op a gradient, in place of any that it has.
+
+    The function takes the op, which has `inputs`, `outputs` and `get_attr`, and a gradient for
+    each output. It returns a gradient, or None, for each input.
+    """
+    registry.look_up(op_type)
+
+    def register(function: F) -> F:
+        def whole(
+            call: Call, inputs: list[Tensor], outputs: list[Tensor], gradients: Gradients
+        ) -> list[Any]:
+            return nest.flatten(
+                function(RecordedOp(op_type, inputs, outputs, call.attrs.__getitem__), *gradients)
+            )
+
+        set_gradient(op_type, whole)
+        return function
+
+    return register

@@ -1,0 +1,201 @@
+"""Forward mode: Jacobian-vector products, computed as the ops run."""
+
+import weakref
+from functools import reduce
+from typing import Any, Self
+
+from tfe.autodiff import nest, recording, tensors
+from tfe.autodiff.recipes import OpStep, Recipe
+from tfe.autodiff.recording import MakeStep, Recorder
+from tfe.autodiff.steps import CopyStep, Gradients, Step
+from tfe.autodiff.tape import GradientTape, TapeStateError, wants_zeros
+from tfe.autodiff.tensors import is_trainable, serial_of, shape_of, source_tensor
+from tfe.runtime import dtypes, errors
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.dispatch import execute
+from tfe.runtime.plans import Plan
+from tfe.runtime.raw import ops
+from tfe.runtime.state import scoped
+from tfe.runtime.tensor import Tensor
+
+
+class ForwardAccumulator(Recorder):
+    """Carries a tangent along with every tensor that this thread computes from the `primals`.
+
+    Other tensors count as having tangents of zero. Accumulators nest with tapes and each other.
+    """
+
+    runs_ops = True
+
+    def __init__(self, primals: Any, tangents: Any) -> None:
+        # By serial: a weak reference whose callback drops the entry, and the tangent.
+        self._tangents: dict[int, tuple[object, Tensor]] = {}
+        flat, given = nest.flatten(primals), nest.flatten_like(primals, tangents)
+        if len(flat) != len(given):
+            raise errors.BadValueError(
+                f"there are {len(given)} tangents for {len(flat)} primals [bad-gradient]"
+            )
+        for primal, tangent in zip(flat, given, strict=True):
+            self.watch(primal, tangent)
+
+    def __enter__(self) -> Self:
+        if self in recording.active():
+            raise TapeStateError("the accumulator is already recording [tape-state]")
+        recording.set_active([*recording.active(), self])
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        recording.set_active(recording.without(self))
+
+    def jvp(self, primals: Any, unconnected_gradients: Any = "none") -> Any:
+        """The tangent of each tensor in a nest. One that has none gets None or, with "zero", zeros."""
+        zero = wants_zeros(unconnected_gradients)
+        flat = nest.flatten(primals)
+        found = [self._tangent(source_tensor(primal, "a primal")) for primal in flat]
+        return nest.rebuild(
+            primals,
+            [
+                tensors.zeros_like(p) if t is None and zero else t
+                for t, p in zip(found, flat, strict=True)
+            ],
+        )
+
+    # ---- The rest is internal. ----
+
+    def watch(self, primal: Any, value: Any) -> None:
+        tensor = source_tensor(primal, "a primal")
+        is_handle = primal.dtype is dtypes.resource
+        if not (is_trainable(primal.dtype) or is_handle):
+            raise errors.BadTypeError(
+                f"a primal is {primal.dtype.name}, but must be floating or complex [bad-gradient]"
+            )
+        if self._tangent(tensor) is not None:
+            raise errors.BadValueError("the same primal is given twice [bad-gradient]")
+        tangent = to_tensor(value, None if is_handle else primal.dtype)
+        tensors.check_fits(
+            "a tangent",
+            tangent,
+            primal.dtype,
+            shape_of(tensor) if tensor is primal else primal.shape,
+        )
+        self._keep(tensor, tensors.move(tangent, tensor._kind.device))
+
+    def _tangent(self, tensor: Tensor) -> Tensor | None:
+        entry = self._tangents.get(tensor._serial)
+        return entry[1] if entry else None
+
+    def _keep(self, tensor: Tensor, tangent: Tensor) -> None:
+        serial, owner = serial_of(tensor), weakref.ref(self)
+
+        def forget(_: object) -> None:
+            if accumulator := owner():
+                del accumulator._tangents[serial]
+
+        self._tangents[serial] = weakref.ref(tensor, forget), tangent
+
+    def record(
+        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
+    ) -> None:
+        tangents = [*map(self._tangent, inputs)]
+        watched = tuple(tangent is not None for tangent in tangents)
+        differentiable = any(watched) and any(output.dtype._differentiable for output in outputs)
+        step = make_step(watched) if differentiable else None
+        if step is None:
+            return
+        # Tapes and outer accumulators see these ops. This one and inner ones must not.
+        active = recording.active()
+        visible = [r for i, r in enumerate(active) if not r.runs_ops or i < active.index(self)]
+        where = {"context": plan.call.context} if plan else {}
+        with recording.only(visible), scoped(**where):
+            results = _push(step, inputs, outputs, tangents)
+            for output, tangent in zip(outputs, results, strict=True):
+                if tangent is not None:
+                    self._keep(output, tensors.move(tangent, output._kind.device))
+
+
+def _push(
+    step: Step, inputs: list[Tensor], outputs: list[Tensor], tangents: Gradients
+) -> Gradients:
+    """The outputs' tangents, by the cheapest way that the step offers."""
+    if isinstance(step, CopyStep) or outputs[0].dtype is dtypes.resource:
+        return tangents[: len(outputs)]
+    if not isinstance(step, OpStep):
+        return _by_transposing(step, outputs, tangents)
+    recipe, how = step.recipe, step.recipe.rules.forward
+    is_real = not any(tensor.dtype.is_complex for tensor in (*inputs, *outputs))
+    if callable(how):
+        return [_by_rule(recipe, inputs + outputs, tangents)]
+    if how == "elementwise" and is_real:
+        return [_by_scaling(step, outputs[0], tangents)]
+    if how in ("linear", "multilinear") and recipe.is_local:
+        return _by_rerunning(recipe, inputs, outputs, tangents)
+    return _by_transposing(step, outputs, tangents)
+
+
+def _by_transposing(step: Step, outputs: list[Tensor], tangents: Gradients) -> Gradients:
+    """The reverse rule is linear in the outputs' gradients, so its own gradient is the forward rule."""
+    dummies: Gradients = [
+        tensors.zeros_like(output) if is_trainable(output.dtype) else None for output in outputs
+    ]
+    present = [dummy for dummy in dummies if dummy is not None]
+    with GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(present)
+        gradients = step.backward(dummies, [tangent is not None for tangent in tangents])
+    pairs = [
+        (g, t) for g, t in zip(gradients, tangents, strict=True) if g is not None and t is not None
+    ]
+    found = iter(tape.gradient([g for g, _ in pairs], present, [t for _, t in pairs]))
+    return [None if dummy is None else next(found) for dummy in dummies]
+
+
+def _total(terms: Gradients) -> Tensor | None:
+    present = [term for term in terms if term is not None]
+    return reduce(ops.AddV2, present) if present else None
+
+
+def _by_scaling(step: OpStep, output: Tensor, tangents: Gradients) -> Tensor | None:
+    """An elementwise op's Jacobian is diagonal, so the reverse rule serves as it is."""
+    terms: Gradients = []
+    for rule, arguments, _, (position, *_) in step.recipe.applications:
+        tangent, shape = tangents[position], shape_of(output)
+        assert tangent is not None
+        tangent = tensors.move(tangent, output._kind.device)
+        have = shape_of(tangent)
+        if isinstance(have, Tensor) or isinstance(shape, Tensor) or have != shape:
+            tangent = ops.BroadcastTo(tangent, tensors.as_tensor(shape))
+        terms.append(rule(*[read(step, [tangent]) for read in arguments]))
+    return _total(terms)
+
+
+def _by_rerunning(
+    recipe: Recipe, inputs: list[Tensor], outputs: list[Tensor], tangents: Gradients
+) -> Gradients:
+    """A linear op maps tangents as it maps values."""
+    call = recipe.plan.call
+
+    def run(replaced: dict[int, Tensor | None]) -> list[Tensor]:
+        values = [replaced.get(position, tensor) for position, tensor in enumerate(inputs)]
+        filled = [
+            tensors.zeros_like(x) if v is None else v for v, x in zip(values, inputs, strict=True)
+        ]
+        return execute(call.op.name, filled, call.attrs, device=recipe.plan.device.name)
+
+    positions = recipe.differentiable
+    if recipe.rules.forward == "linear":
+        runs = [run({position: tangents[position] for position in positions})]
+    else:
+        runs = [run({p: tangents[p]}) for p in positions if tangents[p] is not None]
+    return [
+        _total([*terms]) if is_trainable(output.dtype) else None
+        for output, *terms in zip(outputs, *runs, strict=True)
+    ]
+
+
+def _by_rule(recipe: Recipe, everything: list[Tensor], tangents: Gradients) -> Tensor | None:
+    rule = recipe.rules.forward
+    assert callable(rule)
+    own = Recipe(recipe.plan, recipe.rules, [False] * recipe.arity)  # Tapes need not save for it.
+    arguments = own.readers(rule)
+    step = OpStep(own, everything)
+    tangent: Tensor | None = rule(*[read(step, tangents) for read in arguments])
+    return tangent

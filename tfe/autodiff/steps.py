@@ -1,0 +1,91 @@
+"""A step: something that was computed, with what it takes to send gradients back through it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tfe.autodiff import tensors
+from tfe.autodiff.tensors import is_trainable, shape_of
+from tfe.runtime import errors
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.device import Device
+from tfe.runtime.tensor import Tensor
+
+Gradients = list[Tensor | None]
+
+
+class MissingGradientError(errors.NotFoundError, LookupError):
+    pass
+
+
+class Step:
+    __slots__ = ()
+
+    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+        """From the outputs' gradients, gives one for each input that `wanted` is true of."""
+        raise NotImplementedError
+
+
+class CopyStep(Step):
+    __slots__ = ("source",)
+
+    def __init__(self, source: Device) -> None:
+        self.source = source
+
+    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+        return [
+            None if g is None else tensors.move(g, self.source, is_gradient=True) for g in gradients
+        ]
+
+
+class MissingStep(Step):
+    """An op with no gradient is an error only if a gradient has to pass through it."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+        raise MissingGradientError(
+            f"op {self.name} has no gradient; register one, or put a StopGradient after it [no-gradient]"
+        )
+
+
+class UserStep(Step):
+    """A gradient function of the user's, which is held to its contract."""
+
+    __slots__ = ("function", "inputs", "name", "outputs")
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[[Gradients], Sequence[Any]],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+    ) -> None:
+        self.name = name
+        self.function = function
+        self.inputs = [(shape_of(tensor), tensor._kind) for tensor in inputs]
+        self.outputs = [(shape_of(tensor), tensor._kind) for tensor in outputs]
+
+    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+        filled = [
+            tensors.zeros(shape, kind) if g is None and is_trainable(kind.dtype) else g
+            for g, (shape, kind) in zip(gradients, self.outputs, strict=True)
+        ]
+        results = self.function(filled)
+        if len(results) != len(self.inputs):
+            raise errors.BadValueError(
+                f"the gradient function of {self.name} returned {len(results)} gradients for "
+                f"{len(self.inputs)} inputs [bad-gradient]"
+            )
+        return [
+            self._accept(index, result) if wanted[index] and result is not None else None
+            for index, result in enumerate(results)
+        ]
+
+    def _accept(self, index: int, result: Any) -> Tensor:
+        shape, kind = self.inputs[index]
+        gradient = to_tensor(result, kind.dtype if is_trainable(kind.dtype) else None)
+        tensors.check_fits(f"gradient {index} of {self.name}", gradient, kind.dtype, shape)
+        return tensors.move(gradient, kind.device, is_gradient=True)

@@ -1,0 +1,259 @@
+"""Reverse mode: a tape records steps, and walks them backwards."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, Self
+
+import numpy as np
+
+from tfe.autodiff import nest, recording, tensors
+from tfe.autodiff.recording import MakeStep, Recorder
+from tfe.autodiff.steps import Gradients, Step
+from tfe.autodiff.tensors import is_trainable, serial_of, source_tensor
+from tfe.runtime import dtypes, errors
+from tfe.runtime.context import Context
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.operators import Operators
+from tfe.runtime.plans import Plan
+from tfe.runtime.raw import ops
+from tfe.runtime.state import scoped
+from tfe.runtime.tensor import Tensor
+
+# The serials of a step's inputs and outputs, with 0 for those that no gradient concerns.
+Entry = tuple[list[int], list[int], Step]
+
+
+class TapeStateError(errors.FailedPreconditionError, RuntimeError):
+    pass
+
+
+class GradientTape(Recorder):
+    """Records the ops that this thread runs on watched tensors, to differentiate them.
+
+    Trainable variables are watched as they are used. Unless the tape is `persistent`, it gives one
+    gradient, and frees each saved tensor as soon as that has been used.
+    """
+
+    def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+        self._persistent = persistent
+        self._watches_variables = watch_accessed_variables
+        self._context: Context | None = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self._entries: list[Entry] = []
+        self._tracked: set[int] = set()  # Watched tensors, and those computed from them.
+        self._variables: dict[int, Any] = {}
+        self._spent = False
+
+    def __enter__(self) -> Self:
+        if self in recording.active():
+            raise TapeStateError("the tape is already recording [tape-state]")
+        if self._spent:
+            self._clear()
+        recording.set_active([*recording.active(), self])
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        recording.set_active(recording.without(self))
+
+    def watch(self, tensor: Any) -> None:
+        """Takes a tensor or variable, or a nest of them. Those that are not trainable are ignored."""
+        for value in nest.flatten(tensor):
+            watched = source_tensor(value, "what a tape watches")
+            if is_trainable(value.dtype) or value.dtype is dtypes.resource:
+                self._tracked.add(serial_of(watched))
+                if watched is not value:
+                    self._variables[watched._serial] = value
+
+    def watched_variables(self) -> tuple[Any, ...]:
+        return tuple(self._variables.values())
+
+    def reset(self) -> None:
+        """Forgets everything, as if the tape were new."""
+        self._clear()
+
+    @contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        if self not in recording.active():
+            raise TapeStateError("the tape is not recording [tape-state]")
+        with recording.only(recording.without(self)):
+            yield
+
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: Any = "none",
+    ) -> Any:
+        """The gradient of the sum of `target` for each of `sources`, in the nest that those form.
+
+        `output_gradients` weights the targets, by ones where it is None. A source that the target
+        does not depend on gets None, or zeros if `unconnected_gradients` is "zero".
+        """
+        zero = wants_zeros(unconnected_gradients)
+        flat = nest.flatten(sources)
+        serials = [serial_of(source_tensor(source, "a source")) for source in flat]
+        targets = self._targets(target)
+        weights = _weights(target, targets, output_gradients)
+        with self._using():
+            seeds = [
+                (t, ops.OnesLike(t) if w is None else w)
+                for t, w in zip(targets, weights, strict=True)
+            ]
+            found = self._walk(seeds, serials, consume=not self._persistent)
+            found = [
+                tensors.zeros_like(s) if g is None and zero else g
+                for g, s in zip(found, flat, strict=True)
+            ]
+        return nest.rebuild(sources, found)
+
+    def jacobian(
+        self, target: Any, sources: Any, unconnected_gradients: Any = "none", **ignored: Any
+    ) -> Any:
+        """For each source, every element's gradient: a tensor of shape target.shape + source.shape."""
+        zero = wants_zeros(unconnected_gradients)
+        flat = nest.flatten(sources)
+        serials = [serial_of(source_tensor(source, "a source")) for source in flat]
+        if not isinstance(target, Operators):
+            raise errors.BadValueError("the target of a jacobian must be one tensor")
+        (output,) = self._targets(target)
+        with self._using():
+            rows = [self._walk([(output, seed)], serials, consume=False) for seed in _basis(output)]
+            columns = zip(zip(*rows, strict=True), flat, strict=True)
+            return nest.rebuild(
+                sources, [_stack(column, output, source, zero) for column, source in columns]
+            )
+
+    # ---- The rest is internal. ----
+
+    def variable_used(self, variable: Any) -> None:
+        if self._watches_variables and variable.trainable:
+            self.watch(variable)
+
+    def record(
+        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
+    ) -> None:
+        tracked = self._tracked
+        sources = [tensor._serial if tensor._serial in tracked else 0 for tensor in inputs]
+        if not any(sources):
+            return
+        results = [
+            serial_of(tensor) if tensor._kind.dtype._differentiable else 0 for tensor in outputs
+        ]
+        step = make_step(tuple(map(bool, sources))) if any(results) else None
+        if step:
+            tracked.update(filter(None, results))
+            self._entries.append((sources, results, step))
+            self._context = plan.call.context if plan else self._context
+
+    def _targets(self, target: Any) -> list[Tensor]:
+        if self._spent:
+            raise TapeStateError(
+                "a tape that is not persistent gives one gradient; make it with persistent=True [tape-state]"
+            )
+        values = nest.flatten(target)
+        for value in values:
+            source_tensor(value, "a target")
+            if not is_trainable(value.dtype):
+                raise errors.BadTypeError(
+                    f"a target is {value.dtype.name}, but must be floating or complex [bad-gradient]"
+                )
+        with recording.only([*recording.without(self), self]):  # Reading a variable is an op.
+            return [value._tensor() for value in values]
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        """A persistent tape that is still recording also records its own backward ops."""
+        if not self._persistent:
+            self.__exit__()
+        try:
+            with scoped(context=self._context) if self._context else nullcontext():
+                yield
+        finally:
+            if not self._persistent:
+                self._entries, self._tracked, self._spent = [], set(), True
+
+    def _walk(
+        self, seeds: Sequence[tuple[Tensor, Tensor]], sources: list[int], *, consume: bool
+    ) -> Gradients:
+        # Entries are in the order in which they ran, so neither pass needs to recurse.
+        wanted = {serial for serial in sources if serial in self._tracked}
+        entries = []
+        for entry in self._entries:
+            if not wanted.isdisjoint(entry[0]):
+                wanted.update(filter(None, entry[1]))
+                entries.append(entry)
+        if consume:
+            self._entries, entry = [], None  # type: ignore[assignment]
+
+        sums: dict[int, Tensor] = {}
+        for target, seed in seeds:
+            if target._serial in wanted:
+                _accumulate(sums, target._serial, seed)
+        kept = set(sources)
+        while entries:
+            inputs, outputs, step = entries.pop()
+            if sums.keys().isdisjoint(outputs):
+                continue
+            given = [
+                sums.get(serial) if serial in kept else sums.pop(serial, None) for serial in outputs
+            ]
+            needed = [serial in wanted for serial in inputs]
+            for serial, gradient in zip(inputs, step.backward(given, needed), strict=True):
+                if gradient is not None:
+                    _accumulate(sums, serial, gradient)
+        return [sums.get(serial) for serial in sources]
+
+
+def _accumulate(sums: dict[int, Tensor], serial: int, gradient: Tensor) -> None:
+    sums[serial] = ops.AddV2(sums[serial], gradient) if serial in sums else gradient
+
+
+def wants_zeros(unconnected_gradients: Any) -> bool:
+    choice = getattr(unconnected_gradients, "value", unconnected_gradients)  # TensorFlow's enum.
+    if choice not in ("none", "zero"):
+        raise errors.BadValueError(
+            f"unconnected_gradients is {choice!r}, but must be 'none' or 'zero'"
+        )
+    return bool(choice == "zero")
+
+
+def _weights(structure: Any, targets: list[Tensor], given: Any) -> Gradients:
+    values = [None] * len(targets) if given is None else nest.flatten_like(structure, given)
+    if len(values) != len(targets):
+        raise errors.BadValueError(
+            f"there are {len(values)} output gradients for {len(targets)} targets [bad-gradient]"
+        )
+    weights: Gradients = []
+    for index, (target, value) in enumerate(zip(targets, values, strict=True)):
+        weight = None if value is None else to_tensor(value, target.dtype)
+        if weight is not None:
+            tensors.check_fits(
+                f"output gradient {index}", weight, target.dtype, tensors.shape_of(target)
+            )
+            weight = tensors.move(weight, target._kind.device)
+        weights.append(weight)
+    return weights
+
+
+def _basis(target: Tensor) -> Iterator[Tensor]:
+    """A seed for each element. An empty target gets one too, to learn what is connected."""
+    for index in range(max(1, math.prod(target.shape))):
+        seed = np.zeros(target.shape, target.dtype._numpy)
+        seed.reshape(-1)[index : index + 1] = 1
+        yield tensors.move(to_tensor(seed), target._kind.device)
+
+
+def _stack(
+    rows: Sequence[Tensor | None], target: Tensor, source: Operators, zero: bool
+) -> Tensor | None:
+    if rows[0] is None and not zero:
+        return None
+    shape = (*target.shape, *source.shape)
+    if rows[0] is None or 0 in shape:
+        return tensors.zeros(shape, source._tensor()._kind)
+    stacked: Tensor = ops.Reshape(ops.Pack(rows), tensors.as_tensor(shape))
+    return stacked

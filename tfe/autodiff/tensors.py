@@ -1,0 +1,114 @@
+"""What differentiation needs to know of a tensor, and to do with one, apart from its rules."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from tfe.runtime import copies, dtypes, errors
+from tfe.runtime.cpu import HOST, Cpu
+from tfe.runtime.custom import Custom
+from tfe.runtime.device import Device
+from tfe.runtime.dtypes import DType
+from tfe.runtime.operators import Operators
+from tfe.runtime.raw import ops
+from tfe.runtime.shapes import show
+from tfe.runtime.tensor import Kind, Tensor
+
+# The sizes or, where asking for them would wait or fail, the tensor to ask later.
+Shape = tuple[int, ...] | Tensor
+
+_serials = itertools.count(1)
+_INT32 = HOST.kind(dtypes.int32)
+
+
+def serial_of(tensor: Tensor) -> int:
+    """A number that, unlike `id`, no later tensor gets."""
+    if not tensor._serial:
+        tensor._serial = next(_serials)
+    return tensor._serial
+
+
+def is_trainable(dtype: DType) -> bool:
+    return dtype.is_floating or dtype.is_complex
+
+
+def source_tensor(value: Any, role: str) -> Tensor:
+    """What stands for a tensor or variable on a tape. For a variable, that is its handle."""
+    if not isinstance(value, Operators):
+        raise errors.BadValueError(
+            f"{role} must be a Tensor or a Variable, not a {type(value).__name__}"
+        )
+    tensor: Tensor = getattr(value, "handle", value)
+    return tensor
+
+
+def shape_of(tensor: Tensor) -> Shape:
+    if type(tensor) is not Tensor:
+        return tensor
+    try:
+        return tensor._value.shape if type(tensor._kind.device) is Cpu else tuple(tensor.shape)  # type: ignore[no-any-return]
+    except errors.OpError:  # As when its components have different shapes.
+        return tensor
+
+
+def as_tensor(shape: Shape) -> Tensor:
+    result: Tensor = (
+        ops.Shape(shape) if isinstance(shape, Tensor) else Tensor(np.array(shape, np.int32), _INT32)
+    )
+    return result
+
+
+def rank_of(shape: Shape) -> int:
+    return int(ops.Shape(shape).shape[0]) if isinstance(shape, Tensor) else len(shape)
+
+
+def zeros(shape: Shape, kind: Kind) -> Tensor:
+    if isinstance(shape, Tensor):
+        result: Tensor = ops.ZerosLike(shape)
+        return result
+    return move(Tensor(np.zeros(shape, kind.dtype._numpy), HOST.kind(kind.dtype)), kind.device)
+
+
+def zeros_like(value: Operators) -> Tensor:
+    tensor = value._tensor()
+    return zeros(shape_of(tensor), tensor._kind)
+
+
+def move(tensor: Tensor, device: Device, *, is_gradient: bool = False) -> Tensor:
+    if tensor._kind.device is device:
+        return tensor
+    if isinstance(tensor._kind.device, Custom) and isinstance(device, Custom):
+        tensor = copies.observed(tensor, HOST, is_gradient=is_gradient)
+    return copies.observed(tensor, device, is_gradient=is_gradient)
+
+
+def unbroadcast(gradient: Tensor, shape: Shape) -> Tensor:
+    """Sums a gradient over the axes along which an input of this shape was broadcast."""
+    have = shape_of(gradient)
+    if isinstance(have, Tensor) or isinstance(shape, Tensor):
+        axes = ops.BroadcastGradientArgs(as_tensor(shape), as_tensor(have)).r0
+    elif have == shape:
+        return gradient
+    else:
+        padded = (1,) * (len(have) - len(shape)) + shape
+        axes = as_tensor(tuple(axis for axis, size in enumerate(padded) if size != have[axis]))
+    summed: Tensor = ops.Sum(gradient, axes)
+    return (
+        summed
+        if isinstance(shape, tuple) and summed.shape == shape
+        else ops.Reshape(summed, as_tensor(shape))
+    )
+
+
+def check_fits(what: str, value: Tensor, dtype: DType, shape: Shape) -> None:
+    """A gradient or tangent from the user must have the dtype and shape of its tensor."""
+    if dtype is dtypes.resource:
+        return
+    have = shape_of(value)
+    comparable = isinstance(have, tuple) and isinstance(shape, tuple)
+    if value.dtype is not dtype or (comparable and have != shape):
+        shown = [f" {show(sizes)}" if isinstance(sizes, tuple) else "" for sizes in (have, shape)]
+        raise errors.BadValueError(
+            f"{what} is {value.dtype.name}{shown[0]}, but must be {dtype.name}{shown[1]} [bad-gradient]"
+        )
