@@ -1,15 +1,16 @@
 """Resource variables. An array that others hold is never written to, so reads need no copy."""
 
-import math
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from tfe.ops._checks import check_indices, require, scalar
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gather import gather
+from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, Var, rand
 from tfe.runtime import errors
 from tfe.runtime.call import Call
@@ -241,12 +242,5 @@ def _rows_to_scatter(shape: tuple[int, ...], indices: Array, updates: Array) -> 
     return updates.reshape(rows) if updates.ndim else np.broadcast_to(updates, rows)
 
 
-def _add_rows(value: Array, indices: Array, rows: Array) -> None:
-    """`add.at` is quick only in one dimension."""
-    width = math.prod(value.shape[1:])
-    places = indices.astype(np.intp)[:, None] * width + np.arange(width)
-    np.add.at(value.reshape(-1), places.reshape(-1), rows.reshape(-1))
-
-
-_declare_scatter("ResourceScatterAdd", "numbertype", _add_rows)
+_declare_scatter("ResourceScatterAdd", "numbertype", partial(combine_rows, np.add))
 _declare_scatter("ResourceScatterUpdate", "type", np.ndarray.__setitem__)

@@ -1,0 +1,26 @@
+"""Combining rows into an array by index, for scatters and segment reductions."""
+
+import math
+
+import numpy as np
+
+from tfe.runtime.dtypes import Array
+
+_CHUNK = 1 << 16  # Elements at a time, which bounds the memory that their indices take.
+
+
+def combine_rows(ufunc: np.ufunc, target: Array, indices: Array, updates: Array) -> None:
+    """Does `ufunc.at(target, indices, updates)`. `target` must be contiguous, and is changed.
+
+    `indices` may have any shape and must be in range, and `updates` has a row for each. Rows are
+    combined in order and in their own dtype, so rounding is the same as TensorFlow's.
+    """
+    if not updates.size or not target.size:
+        return
+    width = math.prod(target.shape[1:])
+    # ufunc.at is only quick with one flat index for each element.
+    flat, rows, starts = target.reshape(-1), updates.reshape(-1, width), indices.reshape(-1, 1)
+    columns, step = np.arange(width), max(_CHUNK // width, 1)
+    for first in range(0, len(rows), step):
+        places = starts[first : first + step].astype(np.intp) * width + columns
+        ufunc.at(flat, places.ravel(), rows[first : first + step].ravel())
