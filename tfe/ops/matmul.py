@@ -7,6 +7,7 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, UNSIGNED, op
+from tfe.ops._gradients import Value, conj, gradient, ops
 from tfe.ops._matrices import adjoint_of, broadcast_batch, check_matrices, multiply
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, DType
@@ -37,6 +38,22 @@ def matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Any:
     return multiply(a.T if transpose_a else a, b.T if transpose_b else b)
 
 
+gradient(
+    "MatMul",
+    a=lambda g, b, transpose_a, transpose_b: (
+        ops.MatMul(conj(b), g, transpose_b, True)
+        if transpose_a
+        else ops.MatMul(g, conj(b), False, not transpose_b)
+    ),
+    b=lambda g, a, transpose_a, transpose_b: (
+        ops.MatMul(g, conj(a), True, transpose_a)
+        if transpose_b
+        else ops.MatMul(conj(a), g, not transpose_a, False)
+    ),
+    forward="multilinear",
+)
+
+
 def batched(name: str, types: str, *more: Sample) -> Callable[[Any], Any]:
     """`types` declares either T or all of Ta, Tb and Tout."""
     x, y, output = ("Ta", "Tb", "Tout") if "Tout" in types else ("T", "T", "T")
@@ -50,6 +67,7 @@ def batched(name: str, types: str, *more: Sample) -> Callable[[Any], Any]:
             Sample(rand(2, 2, 3), rand(2, 3, 4), tolerance=4),
             Sample(rand(2, 3, 2), rand(2, 3, 1), adj_x=True, tolerance=4),
             Sample(rand(2, 3), rand(4, 3), adj_y=True, tolerance=4),
+            Sample(rand(3, 2), rand(1, 3), adj_x=True, adj_y=True, tolerance=4),
             Sample(rand(0, 2, 3), rand(0, 3, 2)),
             *more,
             Sample(rand(2, 2, 3), rand(3, 3, 2), fails=True),
@@ -72,11 +90,29 @@ def batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Any:
     return multiply(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
 
 
+def _x_factors(g: Value, y: Value, adj_x: bool, adj_y: bool) -> tuple[Value, Value, bool, bool]:
+    """The arguments of the batched product that is the gradient of x."""
+    return (y, g, adj_y, True) if adj_x else (g, y, False, not adj_y)
+
+
+def _y_factors(g: Value, x: Value, adj_x: bool, adj_y: bool) -> tuple[Value, Value, bool, bool]:
+    return (g, x, True, adj_x) if adj_y else (x, g, not adj_x, False)
+
+
 @batched("BatchMatMul", f"T: {{{TYPES}}}", Sample(rand(1, 2, 3), rand(2, 3, 2), fails=True))
 def same_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Any:
     require(x.shape[:-2] == y.shape[:-2], "'x' and 'y' must have the same batch dimensions")
     return batch_matmul(x, y, adj_x=adj_x, adj_y=adj_y)
 
+
+for _name in ("BatchMatMul", "BatchMatMulV2"):
+    gradient(
+        _name,
+        x=lambda g, y, adj_x, adj_y: ops.BatchMatMulV2(*_x_factors(g, y, adj_x, adj_y)),
+        y=lambda g, x, adj_x, adj_y: ops.BatchMatMulV2(*_y_factors(g, x, adj_x, adj_y)),
+        broadcasts=True,
+        forward="multilinear",
+    )
 
 FACTOR = f"{{{FLOATS}, uint8, {SIGNED}, {COMPLEX}}}"
 
@@ -94,3 +130,16 @@ def mixed_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, Tout: DT
     x, y = x.astype(common, copy=False), y.astype(common, copy=False)
     product = batch_matmul(x, y, adj_x=adj_x, adj_y=adj_y)
     return product if Tout.is_complex else product.real
+
+
+def _product_as(dtype: DType, x: Value, y: Value, adj_x: bool, adj_y: bool) -> Value:
+    return ops.BatchMatMulV3(x, y, dtype, adj_x, adj_y)
+
+
+gradient(
+    "BatchMatMulV3",
+    x=lambda g, y, adj_x, adj_y, Ta: _product_as(Ta, *_x_factors(g, y, adj_x, adj_y)),
+    y=lambda g, x, adj_x, adj_y, Tb: _product_as(Tb, *_y_factors(g, x, adj_x, adj_y)),
+    broadcasts=True,
+    forward="multilinear",
+)
