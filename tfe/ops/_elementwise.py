@@ -1,6 +1,7 @@
 """What the elementwise families share: their two usual signatures, samples and helpers."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -32,14 +33,31 @@ def singles(low: float = -4, high: float = 4) -> list[Sample]:
 
 
 def unary(
-    name: str, types: str, *more: Sample, low: float = -4, high: float = 4, widen: bool = False
+    name: str, types: str, *more: Sample, low: float = -4, high: float = 4, **options: Any
 ) -> Declare:
-    samples = [*singles(low, high), *more]
-    return op(name, "x: T", "y: T", f"T: {{{types}}}", samples=samples, widen=widen)
+    return _declare(name, "x: T", "y: T", types, [*singles(low, high), *more], **options)
 
 
-def binary(name: str, types: str, *more: Sample, widen: bool = False) -> Declare:
-    return op(name, "x: T; y: T", "z: T", f"T: {{{types}}}", samples=[*PAIRS, *more], widen=widen)
+def binary(name: str, types: str, *more: Sample, **options: Any) -> Declare:
+    return _declare(name, "x: T; y: T", "z: T", types, [*PAIRS, *more], **options)
+
+
+def _declare(
+    name: str,
+    inputs: str,
+    outputs: str,
+    types: str,
+    samples: list[Sample],
+    *,
+    widen: bool = False,
+    tf_gradient: bool | str = True,
+) -> Declare:
+    """`tf_gradient` marks every sample."""
+    if tf_gradient is not True:
+        samples = [*map(copy, samples)]
+        for sample in samples:
+            sample.tf_gradient = tf_gradient
+    return op(name, inputs, outputs, f"T: {{{types}}}", samples=samples, widen=widen)
 
 
 def check_same_shape(names: str, first: Array, second: Array) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, op
 from tfe.ops._elementwise import INEXACT, NUMBERS, PAIRS, REALS, binary, check_same_shape, log1p
-from tfe.ops._gradients import conj, gradient
+from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InternalError, InvalidArgumentError, OpError
@@ -21,9 +21,30 @@ for _name in ("Add", "AddV2"):
 gradient("Sub", x=lambda g: g, y=lambda g: -g, elementwise=True)
 gradient("Mul", x=lambda g, y: g * conj(y), y=lambda g, x: g * conj(x), elementwise=True)
 
-binary("Maximum", REALS)(np.maximum)
-binary("Minimum", REALS)(np.minimum)
+_TIE = Sample([1, 2, 3], 2)  # It goes to x.
+
+binary("Maximum", REALS, _TIE)(np.maximum)
+gradient(
+    "Maximum",
+    x=lambda g, x, y: ops.SelectV2(x >= y, g, 0),
+    y=lambda g, x, y: ops.SelectV2(x >= y, 0, g),
+    elementwise=True,
+)
+binary("Minimum", REALS, _TIE)(np.minimum)
+gradient(
+    "Minimum",
+    x=lambda g, x, y: ops.SelectV2(x <= y, g, 0),
+    y=lambda g, x, y: ops.SelectV2(x <= y, 0, g),
+    elementwise=True,
+)
+
 op("Atan2", "y: T; x: T", "z: T", f"T: {{{FLOATS}}}", samples=PAIRS, widen=True)(np.arctan2)
+gradient(
+    "Atan2",
+    y=lambda g, y, x: g / (x * x + y * y) * x,
+    x=lambda g, y, x: g / (x * x + y * y) * -y,
+    elementwise=True,
+)
 
 
 @op(
@@ -52,11 +73,24 @@ def add_n(inputs: list[Array]) -> Any:
 gradient("AddN", inputs=lambda g, N: [g] * N, forward="linear")
 
 
-@binary("SquaredDifference", f"{INEXACT}, int32, int64")
+@binary("SquaredDifference", f"{INEXACT}, int32, int64", tf_gradient="real")
 def squared_difference(x: Array, y: Array) -> Any:
     difference = x - y
     difference *= difference.conj() if x.dtype.kind == "c" else difference
     return difference
+
+
+def _twice_real(g: Value) -> Value:
+    """A complex difference is multiplied by its conjugate, so the result is real."""
+    return g + conj(g)
+
+
+gradient(
+    "SquaredDifference",
+    x=lambda g, x, y: _twice_real(g) * (x - y),
+    y=lambda g, x, y: _twice_real(g) * (y - x),
+    elementwise=True,
+)
 
 
 @op(
@@ -68,6 +102,7 @@ def squared_difference(x: Array, y: Array) -> Any:
     samples=[
         Sample(rand(2, 3, low=1), rand(2, 3, low=0)),
         Sample(rand(2, 1), [1, 2, 3]),
+        Sample([[0], [-2]], [1, 2, 3], T="float64"),
         Sample(2, -1, T="int32", fails=True),
     ],
 )
@@ -75,6 +110,19 @@ def power(x: Array, y: Array) -> Any:
     if x.dtype.kind == "i" and x.size:
         require(y.min(initial=0) >= 0, "'y' cannot be negative in a power of integers")
     return np.power(x, y)
+
+
+def _log_of_base(x: Value) -> Value:
+    """Zero where there is no logarithm, so that the exponent's gradient is not NaN."""
+    return ops.Log(ops.SelectV2(ops.NotEqual(x, 0) if x.dtype.is_complex else x > 0, x, 1))
+
+
+gradient(
+    "Pow",
+    x=lambda g, x, y: g * conj(y * ops.Pow(x, y - 1)),
+    y=lambda g, x, out: g * conj(out * _log_of_base(x)),
+    elementwise=True,
+)
 
 
 # Division. Integers round towards zero, as in C, unless the op's name says floor.
@@ -98,6 +146,12 @@ def divide(x: Array, y: Array) -> Any:
     return (x - np.fmod(x, y)) // y
 
 
+for _name in ("Div", "RealDiv"):
+    gradient(
+        _name, x=lambda g, y: g / conj(y), y=lambda g, y, out: g * conj(-out / y), elementwise=True
+    )
+
+
 def _round_parts(rounding: np.ufunc, x: Array) -> Any:
     return rounding(x.real) + 1j * rounding(x.imag) if x.dtype.kind == "c" else rounding(x)
 
@@ -116,6 +170,9 @@ def floor_div(x: Array, y: Array) -> Any:
     return x // y if x.dtype.kind in "iu" else _round_parts(np.floor, x / y)
 
 
+not_differentiable("TruncateDiv", "FloorDiv")
+
+
 @binary("Mod", f"{FLOATS}, int32, int64", _SIGNS, _BY_ZERO, widen=True)
 def mod(x: Array, y: Array) -> Any:
     _check_divisor(x, y)
@@ -128,6 +185,10 @@ def truncate_mod(x: Array, y: Array) -> Any:
     return np.fmod(x, y)
 
 
+for _name in ("Mod", "TruncateMod"):
+    gradient(_name, x=lambda g: g, y=lambda g, x, y: -g * ops.TruncateDiv(x, y), elementwise=True)
+
+
 @binary("FloorMod", REALS, _SIGNS, _BY_ZERO, widen=True)
 def floor_mod(x: Array, y: Array) -> Any:
     _check_divisor(x, y)
@@ -135,6 +196,9 @@ def floor_mod(x: Array, y: Array) -> Any:
     if x.dtype.kind != "f":
         return remainder
     return np.where(remainder == 0, np.copysign(remainder, x), remainder)  # Zero has x's sign.
+
+
+gradient("FloorMod", x=lambda g: g, y=lambda g, x, y: -g * ops.FloorDiv(x, y), elementwise=True)
 
 
 # Ops in which a zero in one input wins over any infinity or NaN.
@@ -147,21 +211,66 @@ def div_no_nan(x: Array, y: Array) -> Any:
     return np.where(y == 0, 0, x / y)
 
 
-@binary("MulNoNan", INEXACT, Sample([1, np.inf, np.nan], 0))
+gradient(
+    "DivNoNan",
+    x=lambda g, y: ops.DivNoNan(g, conj(y)),
+    y=lambda g, y, out: g * conj(ops.DivNoNan(-out, y)),
+    elementwise=True,
+)
+
+
+@binary("MulNoNan", INEXACT, Sample([1, np.inf, np.nan], 0), tf_gradient="real")
 def mul_no_nan(x: Array, y: Array) -> Any:
     return np.where(y == 0, 0, x * y)
 
 
-@binary("Xdivy", INEXACT, _ZEROS, widen=True)
+gradient(
+    "MulNoNan",
+    x=lambda g, y: ops.MulNoNan(g, conj(y)),
+    y=lambda g, x: ops.MulNoNan(conj(x), g),
+    elementwise=True,
+)
+
+
+def _is_nonzero(x: Value) -> Value:
+    """As a number. Where x is zero, the next three ops give it no slope, as in TensorFlow."""
+    return ops.Cast(ops.NotEqual(x, 0), x.dtype)
+
+
+@binary("Xdivy", INEXACT, _ZEROS, widen=True, tf_gradient="real")
 def xdivy(x: Array, y: Array) -> Any:
     return np.where(x == 0, x, x / y)
 
 
-@binary("Xlogy", INEXACT, _ZEROS, widen=True)
+gradient(
+    "Xdivy",
+    x=lambda g, x, y: g * conj(ops.Xdivy(_is_nonzero(x), y)),
+    y=lambda g, x, y: g * conj(ops.Xdivy(-x, y * y)),
+    elementwise=True,
+)
+
+
+@binary("Xlogy", INEXACT, _ZEROS, widen=True, tf_gradient="real")
 def xlogy(x: Array, y: Array) -> Any:
     return np.where(x == 0, x, x * np.log(y))
 
 
-@binary("Xlog1py", INEXACT, _ZEROS, widen=True)
+gradient(
+    "Xlogy",
+    x=lambda g, x, y: g * conj(ops.Xlogy(_is_nonzero(x), y)),
+    y=lambda g, x, y: g * conj(ops.Xdivy(x, y)),
+    elementwise=True,
+)
+
+
+@binary("Xlog1py", INEXACT, _ZEROS, widen=True, tf_gradient="real")
 def xlog1py(x: Array, y: Array) -> Any:
     return np.where(x == 0, x, x * log1p(y))
+
+
+gradient(
+    "Xlog1py",
+    x=lambda g, x, y: g * conj(ops.Xlog1py(_is_nonzero(x), y)),
+    y=lambda g, x, y: g * conj(ops.Xdivy(x, 1 + y)),
+    elementwise=True,
+)

@@ -11,6 +11,7 @@ import numpy as np
 from tfe.ops import _png
 from tfe.ops._checks import check_rank, require, scalar
 from tfe.ops._declare import op
+from tfe.ops._gradients import not_differentiable
 from tfe.ops._pixels import check_size, pillow, unpack, with_channels
 from tfe.ops._samples import Sample, rand
 from tfe.ops._text import encode
@@ -295,3 +296,6 @@ def _xmp_segment(metadata: str) -> bytes:
     contents = _XMP_NAMESPACE + encode(metadata)
     require(len(contents) + 2 < 2**16, "'xmp_metadata' must fit in a JPEG segment of 64 KiB")
     return b"\xff\xe1" + (len(contents) + 2).to_bytes(2) + contents if metadata else b""
+
+
+not_differentiable("DecodeBmp", "DecodeGif", "DecodeJpeg", "DecodePng", "EncodeJpeg", "EncodePng")

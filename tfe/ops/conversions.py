@@ -4,6 +4,7 @@ import numpy as np
 
 from tfe.ops._declare import COMPLEX, SIGNED, UNSIGNED, op
 from tfe.ops._elementwise import Declare, singles
+from tfe.ops._gradients import conj, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array, DType
@@ -55,6 +56,13 @@ def _truncate(x: Array, source: DType, target: DType) -> Array:
     return truncated.view(x.dtype).reshape(x.shape)
 
 
+gradient(
+    "Cast",
+    x=lambda g, SrcT: ops.Cast(g, SrcT) if SrcT.is_floating or SrcT.is_complex else None,
+    forward="linear",
+)
+
+
 @op(
     "Complex",
     "real: T; imag: T",
@@ -72,6 +80,15 @@ def make_complex(real: Array, imag: Array, *, Tout: DType) -> Array:
     return result
 
 
+gradient(
+    "Complex",
+    real=lambda g, T: ops.Real(g, T),
+    imag=lambda g, T: ops.Imag(g, T),
+    broadcasts=True,
+    forward="linear",
+)
+
+
 def _to_real(name: str, inputs: str = "input: T", outputs: str = "output: Tout") -> Declare:
     return op(
         name,
@@ -86,10 +103,19 @@ def _to_real(name: str, inputs: str = "input: T", outputs: str = "output: Tout")
 
 
 _to_real("Real")(np.real)
+gradient("Real", input=lambda g, T: ops.Cast(g, T), forward="linear")
+
 _to_real("Imag")(np.imag)
+gradient("Imag", input=lambda g, T: ops.Complex(0, g, T), forward="linear")
+
 _to_real("Angle")(np.angle)
+gradient("Angle", input=lambda g, input, T: ops.Complex(0, g, T) / conj(input))
+
 _to_real("ComplexAbs", "x: T", "y: Tout")(np.absolute)
+gradient("ComplexAbs", x=lambda g, x, out, T: ops.DivNoNan(ops.Cast(g, T) * x, ops.Cast(out, T)))
+
 
 op("Conj", "input: T", "output: T", f"T: {{{COMPLEX}, variant}} = DT_COMPLEX64", samples=singles())(
     np.conjugate
 )
+gradient("Conj", input=lambda g: conj(g), forward="linear")

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfe.ops._checks import require, scalar
 from tfe.ops._declare import COMPLEX, FLOATS, INTEGERS, op
+from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample, rand
 from tfe.ops._text import encode, map_elements
 from tfe.runtime import dtypes, errors
@@ -201,3 +202,6 @@ def _append(path: str, data: bytes) -> None:
         codes = {FileNotFoundError: errors.NOT_FOUND, PermissionError: errors.PERMISSION_DENIED}
         code = codes.get(type(error), errors.FAILED_PRECONDITION)
         raise errors.from_code(code, f"cannot write to {path!r}: {error.strerror}") from None
+
+
+not_differentiable("AsString", "StringFormat", "PrintV2")

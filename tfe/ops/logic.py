@@ -7,6 +7,7 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import FLOATS, INTEGERS, op
 from tfe.ops._elementwise import PAIRS, Declare, binary, check_same_shape, singles, unary
+from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
@@ -22,6 +23,7 @@ _ordering("Less")(np.less)
 _ordering("LessEqual")(np.less_equal)
 _ordering("Greater")(np.greater)
 _ordering("GreaterEqual")(np.greater_equal)
+not_differentiable("Less", "LessEqual", "Greater", "GreaterEqual")
 
 
 def _equality(name: str, compare: np.ufunc, if_incompatible: bool) -> None:
@@ -44,6 +46,7 @@ def _broadcastable(x: Array, y: Array) -> bool:
 
 _equality("Equal", np.equal, if_incompatible=False)
 _equality("NotEqual", np.not_equal, if_incompatible=True)
+not_differentiable("Equal", "NotEqual")
 
 
 def _predicate(name: str) -> Declare:
@@ -54,15 +57,21 @@ def _predicate(name: str) -> Declare:
 _predicate("IsFinite")(np.isfinite)
 _predicate("IsInf")(np.isinf)
 _predicate("IsNan")(np.isnan)
+not_differentiable("IsFinite", "IsInf", "IsNan")
+
 
 op("LogicalAnd", "x: bool; y: bool", "z: bool", samples=PAIRS)(np.logical_and)
 op("LogicalOr", "x: bool; y: bool", "z: bool", samples=PAIRS)(np.logical_or)
 op("LogicalNot", "x: bool", "y: bool", samples=singles())(np.logical_not)
+not_differentiable("LogicalAnd", "LogicalOr", "LogicalNot")
+
 
 binary("BitwiseAnd", INTEGERS)(np.bitwise_and)
 binary("BitwiseOr", INTEGERS)(np.bitwise_or)
 binary("BitwiseXor", INTEGERS)(np.bitwise_xor)
 unary("Invert", INTEGERS)(np.invert)
+not_differentiable("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Invert")
+
 
 _TOO_FAR = Sample([[5], [-5]], [-1, 31, 32, 100], T="int32")
 
@@ -79,6 +88,9 @@ def left_shift(x: Array, y: Array) -> Any:
 @binary("RightShift", INTEGERS, _TOO_FAR)
 def right_shift(x: Array, y: Array) -> Any:
     return x >> _within_width(y)
+
+
+not_differentiable("LeftShift", "RightShift")
 
 
 _CHOICES = [
@@ -107,6 +119,14 @@ def select(condition: Array, t: Array, e: Array) -> Array:
     return np.where(condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim)), t, e)
 
 
+gradient(
+    "Select",
+    t=lambda g, condition: ops.Select(condition, g, ops.ZerosLike(g)),
+    e=lambda g, condition: ops.Select(condition, ops.ZerosLike(g), g),
+    forward="linear",
+)
+
+
 op(
     "SelectV2",
     "condition: bool; t: T; e: T",
@@ -114,6 +134,13 @@ op(
     "T: type",
     samples=[*_CHOICES, Sample(rand(4, 1, 1), rand(2, 1), rand(3))],
 )(np.where)
+gradient(
+    "SelectV2",
+    t=lambda g, condition: ops.SelectV2(condition, g, 0),
+    e=lambda g, condition: ops.SelectV2(condition, 0, g),
+    broadcasts=True,
+    forward="linear",
+)
 
 
 @op(
@@ -125,7 +152,8 @@ op(
     samples=[
         Sample(rand(2, 3), 1, 2),
         Sample(rand(2, 3), rand(2, 3, high=1), rand(2, 3, low=1)),
-        Sample(rand(4), 2, rand(4)),
+        Sample([0, 1, 2, 3], 1, 2),
+        Sample(rand(4), 2, rand(4), tf_gradient=False),  # It credits bounds that cross and lose.
         Sample(rand(2, 3), rand(3), 4, fails=True),
     ],
 )
@@ -146,3 +174,23 @@ def _clip(t: Array, low: Array, high: Array) -> Any:
     if t.dtype.kind == "f":
         low, high = np.fmax(low, -np.inf), np.fmin(high, np.inf)
     return np.maximum(np.minimum(t, high), low)
+
+
+def _clip_gradients(g: Value, t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:
+    """Each element's gradient goes to the input that it came from, which in a tie is `t`."""
+    if g.dtype.is_complex:
+        values = g, t, clip_value_min, clip_value_max
+        reals, imaginaries = (
+            _clip_gradients(*(part(value, g.dtype.real_dtype) for value in values))
+            for part in (ops.Real, ops.Imag)
+        )
+        return [ops.Complex(*parts, g.dtype) for parts in zip(reals, imaginaries, strict=True)]
+    above = t > clip_value_max
+    below = ops.SelectV2(above, clip_value_max, t) < clip_value_min
+    rest = ops.SelectV2(below, 0, g)
+    return ops.SelectV2(above, 0, rest), ops.SelectV2(below, g, 0), ops.SelectV2(above, rest, 0)
+
+
+gradient(
+    "ClipByValue", {("t", "clip_value_min", "clip_value_max"): _clip_gradients}, broadcasts=True
+)

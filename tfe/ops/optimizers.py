@@ -7,6 +7,7 @@ import numpy as np
 
 from tfe.ops._checks import check_rank
 from tfe.ops._declare import op
+from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample, Var, rand
 from tfe.ops.variables import find_cell
 from tfe.runtime import errors
@@ -124,3 +125,8 @@ def adam(
         variance = variance + (grad * grad - variance) * (1 - beta2)
         direction = grad * (1 - beta1) + beta1 * mean if call.attrs["use_nesterov"] else mean
         values[:] = weights - direction * rate / (np.sqrt(variance) + epsilon), mean, variance
+
+
+not_differentiable(
+    "ResourceApplyGradientDescent", "ResourceApplyKerasMomentum", "ResourceApplyAdam"
+)

@@ -10,6 +10,7 @@ from tfe.ops import _distributions as distributions
 from tfe.ops._checks import check_rank, require, scalar, shape_from, vector
 from tfe.ops._declare import FLOATS, INDEX, op
 from tfe.ops._distributions import SPARE
+from tfe.ops._gradients import not_differentiable
 from tfe.ops._philox import Philox, Stream, reserve, scramble, words
 from tfe.ops._samples import Sample, rand
 from tfe.runtime import dtypes
@@ -206,3 +207,17 @@ def _declare_stateless(name: str, keyed_name: str, draw: Distribution) -> None:
 
 _declare_stateless("StatelessRandomUniform", "StatelessRandomUniformV2", distributions.uniform)
 _declare_stateless("StatelessRandomNormal", "StatelessRandomNormalV2", distributions.normal)
+
+not_differentiable(
+    "RandomUniform",
+    "RandomStandardNormal",
+    "TruncatedNormal",
+    "RandomUniformInt",
+    "Multinomial",
+    "RandomShuffle",
+    "StatelessRandomGetKeyCounter",
+    "StatelessRandomUniform",
+    "StatelessRandomUniformV2",
+    "StatelessRandomNormal",
+    "StatelessRandomNormalV2",
+)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfe.ops._checks import require
 from tfe.ops._declare import op
+from tfe.ops._gradients import not_differentiable
 from tfe.ops._re2 import compile_re2
 from tfe.ops._samples import Sample, rand
 from tfe.ops._text import decode, encode, map_elements
@@ -165,3 +166,8 @@ def _replace(regex: re.Pattern[str], parts: list[str | int], every: bool, data: 
         if not every:
             break
     return encode("".join(pieces) + text[start:])
+
+
+not_differentiable(
+    "StaticRegexFullMatch", "StaticRegexReplace", "StringJoin", "StringLength", "StringToNumber"
+)

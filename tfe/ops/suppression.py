@@ -4,6 +4,7 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require, scalar
 from tfe.ops._declare import op
+from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample
 from tfe.runtime.dtypes import Array
 
@@ -124,3 +125,6 @@ def _overlaps(boxes: Array, box: Array) -> Array:
     sides = np.maximum(np.minimum(boxes[2:4], box[2:4]) - np.maximum(boxes[:2], box[:2]), 0)
     common = sides[0] * sides[1]
     return np.where(common > 0, common / (boxes[4] + box[4] - common), 0)
+
+
+not_differentiable("NonMaxSuppressionV3", "NonMaxSuppressionV4", "NonMaxSuppressionV5")

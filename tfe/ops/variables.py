@@ -10,6 +10,7 @@ import numpy as np
 from tfe.ops._checks import check_indices, require, scalar
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gather import gather
+from tfe.ops._gradients import gradient, not_differentiable
 from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, Var, rand
 from tfe.runtime import errors
@@ -79,6 +80,9 @@ def var_handle(*, call: Call, container: str, shared_name: str, debug_name: str)
     return ResourceHandle(Key(call.placed, container, shared_name), label).as_array()
 
 
+not_differentiable("VarHandleOp")
+
+
 @op(
     "ReadVariableOp",
     "resource: resource",
@@ -89,6 +93,10 @@ def var_handle(*, call: Call, container: str, shared_name: str, debug_name: str)
 )
 def read_variable(resource: Array, *, call: Call, dtype: DType) -> Array:
     return find_cell(call, resource, dtype, errors.FailedPreconditionError).read()
+
+
+# A handle stands for its variable on a tape, so its gradient is that of the variable's value.
+gradient("ReadVariableOp", resource=lambda g: g, forward=lambda resource_tangent: resource_tangent)
 
 
 @op(
@@ -137,6 +145,7 @@ def _declare_update(name: str, combine: Callable[[Array, Array], Array]) -> None
 
 _declare_update("AssignAddVariableOp", np.add)
 _declare_update("AssignSubVariableOp", np.subtract)
+not_differentiable("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
 
 
 @op(
@@ -180,6 +189,9 @@ def variable_shape(resource: Array, *, call: Call, out_type: DType) -> Array:
 def disable_copy_on_read(resource: Array, *, call: Call) -> None:
     """Reads never copy anyway."""
     find_cell(call, resource, None, errors.FailedPreconditionError)
+
+
+not_differentiable("VarIsInitializedOp", "DestroyResourceOp", "VariableShape", "DisableCopyOnRead")
 
 
 @op(
@@ -244,3 +256,4 @@ def _rows_to_scatter(shape: tuple[int, ...], indices: Array, updates: Array) -> 
 
 _declare_scatter("ResourceScatterAdd", "numbertype", partial(combine_rows, np.add))
 _declare_scatter("ResourceScatterUpdate", "type", np.ndarray.__setitem__)
+not_differentiable("ResourceScatterAdd", "ResourceScatterUpdate")
