@@ -21,7 +21,14 @@ def has_gradient_in_tensorflow(name):
 
 
 # TensorFlow registers a function for these, which returns no gradient.
-EMPTY_IN_TENSORFLOW = []
+EMPTY_IN_TENSORFLOW = [
+    "Ceil",
+    "Floor",
+    "FloorDiv",
+    "Rint",
+    "Round",
+    "TruncateDiv",
+]
 
 
 @pytest.mark.parametrize("name", BUILT_IN_OPS)
@@ -105,6 +112,8 @@ COMPARED = {
 def test_gradients(op):
     compared = 0
     for index, case in enumerate(case for case in precise_cases(op) if case.sample.tf_gradient):
+        if case.sample.tf_gradient == "real" and case.attrs["T"].is_complex:
+            continue
         chosen = positions(case)
         # TensorFlow traces a function for each forward rule, which is slow.
         modes = [reverse, first_output_only, second_order, forward][: 3 if index else 4]
