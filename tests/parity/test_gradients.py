@@ -22,6 +22,8 @@ def has_gradient_in_tensorflow(name):
 
 # TensorFlow registers a function for these, which returns no gradient.
 EMPTY_IN_TENSORFLOW = [
+    "ArgMax",
+    "ArgMin",
     "Ceil",
     "Floor",
     "FloorDiv",

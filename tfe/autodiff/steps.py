@@ -13,10 +13,6 @@ from tfe.runtime.tensor import Tensor
 Gradients = list[Tensor | None]
 
 
-class MissingGradientError(errors.NotFoundError, LookupError):
-    pass
-
-
 class Step:
     __slots__ = ()
 
@@ -46,7 +42,7 @@ class MissingStep(Step):
         self.name = name
 
     def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
-        raise MissingGradientError(
+        raise errors.MissingGradientError(
             f"op {self.name} has no gradient; register one, or put a StopGradient after it [no-gradient]"
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 from tfe.ops._arrays import interior, margins, padded
 from tfe.ops._checks import check_rank, require, vector
 from tfe.ops._declare import INDEX, op
+from tfe.ops._gradients import gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
@@ -56,6 +57,13 @@ def space_to_batch(x: Array, block_shape: Array, paddings: Array) -> Array:
     return parts.reshape(len(x) * math.prod(blocks), *grid, *rest)
 
 
+gradient(
+    "SpaceToBatchND",
+    input=lambda g, block_shape, paddings: ops.BatchToSpaceND(g, block_shape, paddings),
+    forward="linear",
+)
+
+
 @op(
     "BatchToSpaceND",
     "input: T; block_shape: Tblock_shape; crops: Tcrops",
@@ -78,6 +86,13 @@ def batch_to_space(x: Array, block_shape: Array, crops: Array) -> Array:
     parts = x.reshape(*blocks, batch, *x.shape[1:])
     parts = np.moveaxis(parts, range(count), range(2, 2 * count + 1, 2))
     return parts.reshape(batch, *spatial, *rest)[:, *interior(spatial, pairs)]
+
+
+gradient(
+    "BatchToSpaceND",
+    input=lambda g, block_shape, crops: ops.SpaceToBatchND(g, block_shape, crops),
+    forward="linear",
+)
 
 
 def _to_channels_last(x: Array, data_format: str) -> Array:
@@ -113,6 +128,13 @@ def space_to_depth(x: Array, *, block_size: int, data_format: str) -> Array:
     return _from_channels_last(result, data_format)
 
 
+gradient(
+    "SpaceToDepth",
+    input=lambda g, block_size, data_format: ops.DepthToSpace(g, block_size, data_format),
+    forward="linear",
+)
+
+
 @op(
     "DepthToSpace",
     *DEPTH,
@@ -128,3 +150,10 @@ def depth_to_space(x: Array, *, block_size: int, data_format: str) -> Array:
     parts = x.reshape(batch, rows, columns, block_size, block_size, depth).swapaxes(2, 3)
     result = parts.reshape(batch, rows * block_size, columns * block_size, depth)
     return _from_channels_last(result, data_format)
+
+
+gradient(
+    "DepthToSpace",
+    input=lambda g, block_size, data_format: ops.SpaceToDepth(g, block_size, data_format),
+    forward="linear",
+)

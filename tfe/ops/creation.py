@@ -7,11 +7,13 @@ import numpy as np
 from tfe.ops._arrays import loose_scalar, zeros
 from tfe.ops._checks import check_rank, require, scalar, shape_from
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, SIGNED, op
+from tfe.ops._gradients import gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
 
+DIAGONAL = f"T: {{{FLOATS}, int32, int64, {COMPLEX}}}"
 LIKE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
 
 
@@ -31,6 +33,13 @@ def fill(dims: Array, value: Array) -> Array:
     loose_scalar("value", value)
     shape = shape_from("dims", dims if dims.ndim else dims[None])
     return np.full(shape, value.reshape(()), value.dtype)
+
+
+gradient(
+    "Fill",
+    value=lambda g, out_rank, value_shape: ops.Reshape(ops.Sum(g, [*range(out_rank)]), value_shape),
+    forward="linear",
+)
 
 
 @op("ZerosLike", "x: T", "y: T", "T: type", samples=LIKE)
@@ -128,13 +137,42 @@ def one_hot(indices: Array, depth: Array, on_value: Array, off_value: Array, *, 
     return result.reshape((*before, size, *after))
 
 
+not_differentiable("ZerosLike", "OnesLike", "Range", "LinSpace", "OneHot")
+
+
 @op(
     "Diag",
     "diagonal: T",
     "output: T",
-    f"T: {{{FLOATS}, int32, int64, {COMPLEX}}}",
+    DIAGONAL,
     samples=[Sample(rand(3)), Sample(rand(2, 3)), Sample(rand(0)), Sample(rand(), fails=True)],
 )
 def diag(diagonal: Array) -> Array:
     check_rank("diagonal", diagonal, 1, math.inf)
     return np.diag(diagonal.ravel()).reshape(diagonal.shape * 2)
+
+
+gradient("Diag", diagonal=lambda g: ops.DiagPart(g), forward="linear")
+
+
+@op(
+    "DiagPart",
+    "input: T",
+    "diagonal: T",
+    DIAGONAL,
+    samples=[
+        Sample(rand(3, 3)),
+        Sample(rand(2, 3, 2, 3)),
+        Sample(rand(0, 0)),
+        Sample(rand(2, 3), fails=True),
+    ],
+)
+def diag_part(x: Array) -> Array:
+    check_rank("input", x, 2, math.inf)
+    half = x.shape[: x.ndim // 2]
+    require(x.shape == half * 2, "the two halves of the shape of 'input' must be equal")
+    size = math.prod(half)
+    return x.reshape(size, size).diagonal().copy().reshape(half)
+
+
+gradient("DiagPart", input=lambda g: ops.Diag(g), forward="linear")

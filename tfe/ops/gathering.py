@@ -9,8 +9,10 @@ from tfe.ops._checks import check_indices, check_rank, require, scalar
 from tfe.ops._coordinates import POLICY, ignores_bad_indices, row_numbers, within
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gather import gather
+from tfe.ops._gradients import Value, gradient, not_differentiable, ops
+from tfe.ops._index_rules import cast, from_start, gather_gradient, numbered
 from tfe.ops._samples import Sample, rand
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, int64
 
 INPUTS = "params: Tparams; indices: Tindices"
 TESTABLE = ["bool", "float32", "float64", "bfloat16", "int32", "int64", "uint8", "complex64"]
@@ -28,6 +30,13 @@ def gather_rows(params: Array, indices: Array) -> Array:
     return gather(params, indices, 0, 0)
 
 
+gradient(
+    "Gather",
+    params=lambda g, indices, params_shape: ops.UnsortedSegmentSum(g, indices, params_shape[0]),
+    forward="linear",
+)
+
+
 @op(
     "GatherV2",
     f"{INPUTS}; axis: Taxis",
@@ -43,6 +52,15 @@ def gather_rows(params: Array, indices: Array) -> Array:
 )
 def gather_along(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
     return gather(params, indices, scalar("axis", axis), batch_dims)
+
+
+gradient(
+    "GatherV2",
+    params=lambda g, indices, axis, batch_dims, params_shape, params_rank: gather_gradient(
+        g, params_shape, indices, from_start(axis, params_rank), batch_dims
+    ),
+    forward="linear",
+)
 
 
 @op(
@@ -72,6 +90,18 @@ def gather_nd(params: Array, indices: Array, *, bad_indices_policy: str) -> Arra
     return result
 
 
+def _gather_nd_gradient(
+    g: Value, indices: Value, indices_rank: int, params_shape: Value, bad_indices_policy: str
+) -> Value:
+    """Everything gets a leading axis, as ScatterNd takes neither a lone point nor empty ones."""
+    points = ops.Pad(cast(indices, int64)[None], [[0, 0]] * indices_rank + [[1, 0]])
+    shape = cast(ops.ConcatV2([[1], params_shape], 0), int64)
+    return ops.Reshape(ops.ScatterNd(points, g[None], shape, bad_indices_policy), params_shape)
+
+
+gradient("GatherNd", params=_gather_nd_gradient, forward="linear")
+
+
 @op(
     "DynamicPartition",
     "data: T; partitions: int32",
@@ -93,6 +123,15 @@ def dynamic_partition(data: Array, partitions: Array, *, num_partitions: int) ->
     labels = partitions.ravel().astype(np.min_scalar_type(num_partitions))
     rows = data.reshape(labels.size, *data.shape[rank:]).take(labels.argsort(kind="stable"), 0)
     return np.split(rows, np.bincount(labels, minlength=num_partitions).cumsum()[:-1])
+
+
+def _partition_gradient(g: list[Value], partitions: Value, data_shape: Value) -> Value:
+    rows, _ = numbered(ops.Shape(partitions))
+    sources = ops.DynamicPartition(rows, partitions, len(g))
+    return ops.Reshape(ops.DynamicStitch(sources, g), data_shape)
+
+
+gradient("DynamicPartition", data=_partition_gradient, forward="linear")
 
 
 @op(
@@ -129,3 +168,6 @@ def list_diff(x: Array, y: Array) -> tuple[Array, Array]:
         found = np.fromiter(map(set(y.tolist()).__contains__, x.tolist()), bool, x.size)
     kept = np.flatnonzero(~found)
     return x[kept], kept
+
+
+not_differentiable("Where", "ListDiff")

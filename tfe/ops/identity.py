@@ -4,9 +4,10 @@ import numpy as np
 
 from tfe.ops._checks import scalar
 from tfe.ops._declare import FLOATS, op
+from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, DType
-from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.errors import InvalidArgumentError, MissingGradientError
 from tfe.runtime.shapes import TensorShape, show
 from tfe.runtime.tensor import Tensor
 
@@ -20,6 +21,16 @@ def identity(x: Array) -> Array:
     return x
 
 
+def _refuse(message: str) -> Value:
+    reason = f": {message}" if message else ""
+    raise MissingGradientError(f"a gradient reached a PreventGradient{reason} [no-gradient]")
+
+
+gradient("Identity", input=lambda g: g, forward="linear")
+not_differentiable("StopGradient")
+gradient("PreventGradient", input=_refuse)
+
+
 @op(
     "IdentityN",
     "input: T",
@@ -31,9 +42,15 @@ def identity_n(values: list[Array]) -> list[Array]:
     return values
 
 
+gradient("IdentityN", input=lambda g=None: g)
+
+
 @op("Snapshot", "input: T", "output: T", "T: type", samples=ANY_VALUE)
 def snapshot(x: Array) -> Array:
     return x.copy()
+
+
+gradient("Snapshot", input=lambda g: g, forward="linear")
 
 
 @op("NoOp", "", "", samples=[Sample()])
@@ -74,6 +91,9 @@ def ensure_shape(x: Array, *, shape: TensorShape | None) -> Array:
     return x
 
 
+gradient("EnsureShape", input=lambda g: g, forward="linear")
+
+
 @op(
     "CheckNumerics",
     "tensor: T",
@@ -87,6 +107,11 @@ def check_numerics(x: Array, *, message: str) -> Array:
         found = [name for name, test in (("Inf", np.isinf), ("NaN", np.isnan)) if test(x).any()]
         raise InvalidArgumentError(f"{message}: 'tensor' has {' and '.join(found)} values")
     return x
+
+
+gradient(
+    "CheckNumerics", tensor=lambda g, message: ops.CheckNumerics(g, f"the gradient of {message}")
+)
 
 
 @op(
@@ -108,3 +133,6 @@ def _first_elements(array: Array, count: int) -> str:
     shown = array.flat[: array.size if count < 0 else count]
     words = [v.decode(errors="backslashreplace") if type(v) is bytes else str(v) for v in shown]
     return f"[{' '.join(words)}{'...' * (len(words) < array.size)}]"
+
+
+not_differentiable("NoOp", "Const", "Assert")

@@ -9,8 +9,10 @@ import numpy as np
 from tfe.ops._arrays import along, check_shape, loose_scalar
 from tfe.ops._checks import axis_in, require, scalar, shape_from, vector
 from tfe.ops._declare import INDEX, op
+from tfe.ops._gradients import Value, gradient, not_differentiable, ops
+from tfe.ops._index_rules import cast, from_start
 from tfe.ops._samples import Sample, rand
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, int32
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
 
@@ -48,6 +50,15 @@ def concat(values: list[Array], axis: Array) -> Array:
         raise
 
 
+def _concat_gradient(g: Value, axis: Value, values_shape: list[Value], out_rank: int) -> Value:
+    axis = from_start(axis, out_rank)
+    sizes = ops.Reshape(ops.GatherV2(ops.Pack(values_shape), axis, 1), [-1])
+    return ops.SplitV(g, sizes, axis, len(values_shape))
+
+
+gradient("ConcatV2", values=_concat_gradient, forward="linear")
+
+
 @op(
     "ConcatOffset",
     "concat_dim: int32; shape: N * shape_type",
@@ -62,6 +73,9 @@ def concat_offset(concat_dim: Array, shape: list[Array]) -> list[Array]:
     offsets = np.zeros((len(shapes), len(shapes[0])), np.int64)
     offsets[1:, axis] = np.cumsum([sizes[axis] for sizes in shapes[:-1]])
     return list(offsets)
+
+
+not_differentiable("ConcatOffset")
 
 
 @op(
@@ -85,6 +99,9 @@ def pack(values: list[Array], *, axis: int) -> Array:
     return np.concatenate([x[new_axis] for x in values], axis)
 
 
+gradient("Pack", values=lambda g, N, axis: ops.Unpack(g, N, axis), forward="linear")
+
+
 @op(
     "Unpack",
     "value: T",
@@ -104,6 +121,9 @@ def unpack(value: Array, *, num: int, axis: int) -> list[Array]:
     return [value[*along(axis, index), ...] for index in range(num)]
 
 
+gradient("Unpack", value=lambda g, axis: ops.Pack(g, axis), forward="linear")
+
+
 def _pieces(value: Array, axis: int, sizes: list[int]) -> list[Array]:
     return [value[along(axis, slice(*ends))] for ends in pairwise(accumulate(sizes, initial=0))]
 
@@ -118,6 +138,7 @@ def _pieces(value: Array, axis: int, sizes: list[int]) -> list[Array]:
         Sample(0, rand(4, 3), num_split=2),
         Sample(-1, rand(2, 3), num_split=3),
         Sample(0, rand(0, 2), num_split=2),
+        Sample(0, rand(2), num_split=1),
         Sample(0, rand(3), num_split=2, fails=True),
     ],
 )
@@ -156,6 +177,14 @@ def split_v(value: Array, size_splits: Array, split_dim: Array, *, num_split: in
     return _pieces(value, axis, sizes)
 
 
+def _split_gradient(g: list[Value], split_dim: Value) -> Value:
+    return ops.ConcatV2(g, ops.Reshape(split_dim, [])) if len(g) > 1 else g[0]
+
+
+gradient("Split", value=_split_gradient, forward="linear")
+gradient("SplitV", value=_split_gradient, forward="linear")
+
+
 @op(
     "Tile",
     "input: T; multiples: Tmultiples",
@@ -177,3 +206,11 @@ def tile(x: Array, multiples: Array) -> Array:
         axes = [(n, m) for count, size in pairs for n, m in ((count, 1), (size, size)) if n > 1]
         result.reshape([n for n, _ in axes])[...] = x.reshape([m for _, m in axes])
     return result
+
+
+def _tile_gradient(g: Value, multiples: Value, input_shape: Value, input_rank: int) -> Value:
+    pairs = ops.Pack([cast(multiples, int32), input_shape], 1)
+    return ops.Sum(ops.Reshape(g, ops.Reshape(pairs, [-1])), [*range(0, 2 * input_rank, 2)])
+
+
+gradient("Tile", input=_tile_gradient, forward="linear")

@@ -5,8 +5,10 @@ import numpy as np
 from tfe.ops._arrays import along, margins, padded
 from tfe.ops._checks import check_rank
 from tfe.ops._declare import INDEX, op
+from tfe.ops._gradients import Value, gradient, ops
+from tfe.ops._index_rules import cast
 from tfe.ops._samples import Sample, rand
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, int32
 from tfe.runtime.errors import InvalidArgumentError
 
 INPUTS = "input: T; paddings: Tpaddings"
@@ -30,6 +32,13 @@ def pad(x: Array, paddings: Array) -> Array:
     return padded(x, margins("paddings", paddings, x.ndim))
 
 
+def _unpad(g: Value, paddings: Value, input_shape: Value) -> Value:
+    return ops.Slice(g, cast(paddings, int32)[:, 0], input_shape)
+
+
+gradient("Pad", input=_unpad, forward="linear")
+
+
 @op(
     "PadV2",
     f"{INPUTS}; constant_values: T",
@@ -43,6 +52,13 @@ def pad(x: Array, paddings: Array) -> Array:
 def pad_with(x: Array, paddings: Array, constant_values: Array) -> Array:
     check_rank("constant_values", constant_values, 0)
     return padded(x, margins("paddings", paddings, x.ndim), constant_values)
+
+
+def _margins_only(g: Value, paddings: Value, input_shape: Value) -> Value:
+    return ops.SelectV2(ops.PadV2(ops.Fill(input_shape, False), paddings, True), g, 0)
+
+
+gradient("PadV2", input=_unpad, constant_values=_margins_only, broadcasts=True, forward="linear")
 
 
 def _skipped(mode: str, axis: int, size: int, widest: int) -> int:
@@ -74,6 +90,13 @@ def mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
     return np.pad(x, pairs, "reflect" if mode == "REFLECT" else "symmetric")
 
 
+gradient(
+    "MirrorPad",
+    input=lambda g, paddings, mode: ops.MirrorPadGrad(g, paddings, mode),
+    forward="linear",
+)
+
+
 @op(
     "MirrorPadGrad",
     *MIRROR,
@@ -94,3 +117,10 @@ def mirror_pad_grad(x: Array, paddings: Array, *, mode: str) -> Array:
             x[along(axis, slice(skipped, skipped + before))] += np.flip(head, axis)
             x[along(axis, slice(size - skipped - after, size - skipped))] += np.flip(tail, axis)
     return x
+
+
+gradient(
+    "MirrorPadGrad",
+    input=lambda g, paddings, mode: ops.MirrorPad(g, paddings, mode),
+    forward="linear",
+)

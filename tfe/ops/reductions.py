@@ -1,4 +1,4 @@
-"""Reductions and running totals along axes."""
+"""Reductions along axes."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,11 @@ import numpy as np
 
 from tfe.ops._checks import axis_in, require, scalar
 from tfe.ops._declare import INDEX, op
+from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
+from tfe.ops._index_rules import cast, from_start, shared
 from tfe.ops._reducing import average, identity
 from tfe.ops._samples import Sample, rand
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, float32
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
 
@@ -32,7 +34,7 @@ REDUCTIONS = [
 ]
 
 
-def reduction(name: str, types: str | None = None) -> Callable[[Any], Any]:
+def reduction(name: str, types: str | None = None, *samples: Sample) -> Callable[[Any], Any]:
     """Without `types`, the op reduces booleans."""
     element, attr = ("T", f"T: {{{types}}}") if types else ("bool", "")
     return op(
@@ -40,7 +42,7 @@ def reduction(name: str, types: str | None = None) -> Callable[[Any], Any]:
         f"input: {element}; reduction_indices: Tidx",
         f"output: {element}",
         f"keep_dims: bool = false; {attr}; Tidx: {INDEX}",
-        samples=REDUCTIONS,
+        samples=[*REDUCTIONS, *samples],
         widen=True,
         renames={"reduction_indices": "axis"},
     )
@@ -95,12 +97,77 @@ def reducing(combine: np.ufunc) -> Callable[..., Any]:
     return kernel
 
 
+def _with_axes(reduced: Value, indices: Value, shape: Value, rank: int, out_rank: int) -> Value:
+    """A reduction's result, or its gradient, in a shape that broadcasts against the input's."""
+    if out_rank in (0, rank):
+        return reduced
+    if out_rank == rank - 1:
+        return ops.ExpandDims(reduced, indices)
+    axes = ops.Reshape(from_start(indices, rank), [-1, 1])
+    return ops.Reshape(reduced, ops.TensorScatterUpdate(shape, axes, [1] * (rank - out_rank)))
+
+
+def _sum_gradient(
+    g: Value, reduction_indices: Value, input_shape: Value, input_rank: int, out_rank: int
+) -> Value:
+    g = _with_axes(g, reduction_indices, input_shape, input_rank, out_rank)
+    return ops.BroadcastTo(g, input_shape)
+
+
+def _prod_gradient(
+    g: Value,
+    input: Value,
+    reduction_indices: Value,
+    input_shape: Value,
+    input_rank: int,
+    out_rank: int,
+) -> Value:
+    g = _with_axes(g, reduction_indices, input_shape, input_rank, out_rank)
+    axes = ops.Reshape(from_start(reduction_indices, input_rank), [-1])
+    return g * conj(_product_of_others(input, axes, input_shape, input_rank))
+
+
+def _product_of_others(x: Value, axes: Value, shape: Value, rank: int) -> Value:
+    """What comes before each element times what comes after. Dividing would fail at a zero."""
+    kept, _ = ops.ListDiff(ops.Range(0, rank, 1), axes)
+    order = ops.ConcatV2([kept, axes], 0)
+    sizes = ops.Pack([ops.Prod(ops.Gather(shape, part), 0) for part in (kept, axes)])
+    rows = ops.Reshape(ops.Transpose(x, order), sizes)
+    before = ops.Cumprod(rows, 1, exclusive=True)
+    after = ops.Cumprod(rows, 1, exclusive=True, reverse=True)
+    others = ops.Reshape(before * after, ops.Gather(shape, order))
+    return ops.Transpose(others, ops.InvertPermutation(order))
+
+
+def _extreme_gradient(
+    g: Value,
+    input: Value,
+    out: Value,
+    reduction_indices: Value,
+    input_shape: Value,
+    input_rank: int,
+    out_rank: int,
+) -> Value:
+    """Ties share it equally. Nothing equals a NaN, so the shares of one are NaN too."""
+    g, out = (_with_axes(x, reduction_indices, input_shape, input_rank, out_rank) for x in (g, out))
+    chosen = ops.Cast(ops.Equal(input, out), float32 if g.dtype.size == 2 else g.dtype)
+    return g * cast(chosen / ops.Sum(chosen, reduction_indices, keep_dims=True), g.dtype)
+
+
+_TIES = Sample([[3, 1, 3], [1, 1, 2]], 1)
+_ZEROS = Sample([[2, 0, 3], [0, 2, 0]], 1, tf_gradient="first")
+
 reduction("Sum", "numbertype")(reducing(np.add))
-reduction("Prod", "numbertype")(reducing(np.multiply))
-reduction("Max", ORDERED)(reducing(np.maximum))
-reduction("Min", ORDERED)(reducing(np.minimum))
+gradient("Sum", input=_sum_gradient, forward="linear")
+reduction("Prod", "numbertype", _ZEROS)(reducing(np.multiply))
+gradient("Prod", input=_prod_gradient)
+reduction("Max", ORDERED, _TIES)(reducing(np.maximum))
+gradient("Max", input=_extreme_gradient)
+reduction("Min", ORDERED, _TIES)(reducing(np.minimum))
+gradient("Min", input=_extreme_gradient)
 reduction("All")(reducing(np.logical_and))
 reduction("Any")(reducing(np.logical_or))
+not_differentiable("All", "Any")
 
 
 @reduction("Mean", "numbertype")
@@ -113,6 +180,19 @@ def mean(x: Array, indices: Array, *, keep_dims: bool) -> Any:
     if not x.size:
         return total * np.nan if x.dtype.kind == "f" else total
     return average(total, x.size // total.size)
+
+
+def _mean_gradient(
+    g: Value, reduction_indices: Value, input_shape: Value, input_rank: int, out_rank: int
+) -> Value:
+    sizes = input_shape
+    if out_rank:
+        sizes = ops.Gather(sizes, ops.Reshape(from_start(reduction_indices, input_rank), [-1]))
+    share = shared(g, ops.Prod(sizes, 0))
+    return _sum_gradient(share, reduction_indices, input_shape, input_rank, out_rank)
+
+
+gradient("Mean", input=_mean_gradient, forward="linear")
 
 
 def arg_reduction(name: str, axis_types: str, output_types: str) -> Callable[[Any], Any]:
@@ -159,35 +239,4 @@ def arg_min(x: Array, dimension: Array) -> Any:
     return x.argmin(axis)
 
 
-def scan(name: str, combine: np.ufunc) -> None:
-    @op(
-        name,
-        "x: T; axis: Tidx",
-        "out: T",
-        f"exclusive: bool = false; reverse: bool = false; T: numbertype; Tidx: {INDEX}",
-        samples=[
-            Sample(rand(2, 4), 1),
-            Sample(rand(3, 2), 0, exclusive=True),
-            Sample(rand(2, 3, 2), -2, reverse=True),
-            Sample(rand(4), 0, exclusive=True, reverse=True),
-            Sample(rand(0, 2), 0, exclusive=True),
-            Sample(rand(2), 1, fails=True),
-        ],
-    )
-    def kernel(x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
-        """Not widened, because TensorFlow rounds each step to the input's type."""
-        along = axis_in("axis", scalar("axis", axis), x.ndim)
-        result = np.empty(x.shape, x.dtype)
-        source, target = x.swapaxes(0, along), result.swapaxes(0, along)
-        if reverse:
-            source, target = source[::-1], target[::-1]
-        if exclusive:
-            target[:1] = combine.identity
-            source, target = source[:-1], target[1:]
-        if source.size:
-            combine.accumulate(source, 0, x.dtype, target)
-        return result
-
-
-scan("Cumsum", np.add)
-scan("Cumprod", np.multiply)
+not_differentiable("ArgMax", "ArgMin")

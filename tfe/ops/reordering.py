@@ -7,6 +7,8 @@ import numpy as np
 from tfe.ops._arrays import check_shape
 from tfe.ops._checks import axis_in, check_indices, check_rank, require, vector
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, op
+from tfe.ops._gradients import Value, gradient, not_differentiable, ops
+from tfe.ops._index_rules import from_start
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
@@ -37,6 +39,16 @@ def transpose(x: Array, perm: Array) -> Array:
     return x.transpose(_distinct_axes("perm", perm, x.ndim))
 
 
+def _undo(perm: Value, rank: int) -> Value:
+    """Up to rank 2, every permutation is its own inverse."""
+    return perm if rank <= 2 else ops.InvertPermutation(from_start(perm, rank))
+
+
+gradient(
+    "Transpose", x=lambda g, perm, x_rank: ops.Transpose(g, _undo(perm, x_rank)), forward="linear"
+)
+
+
 @op(
     "ConjugateTranspose",
     *TRANSPOSE,
@@ -48,6 +60,13 @@ def transpose(x: Array, perm: Array) -> Array:
 def conjugate_transpose(x: Array, perm: Array) -> Array:
     result = transpose(x, perm)
     return result.conj() if x.dtype.kind == "c" else result
+
+
+gradient(
+    "ConjugateTranspose",
+    x=lambda g, perm, x_rank: ops.ConjugateTranspose(g, _undo(perm, x_rank)),
+    forward="linear",
+)
 
 
 @op(
@@ -67,6 +86,9 @@ def invert_permutation(x: Array) -> Array:
     return inverse
 
 
+not_differentiable("InvertPermutation")
+
+
 @op(
     "ReverseV2",
     "tensor: T; axis: Tidx",
@@ -83,6 +105,9 @@ def reverse(x: Array, axis: Array) -> Array:
     if not (x.ndim and x.size):  # TensorFlow does not look at the axes then.
         return x
     return np.flip(x, tuple(_distinct_axes("axis", axis, x.ndim)))
+
+
+gradient("ReverseV2", tensor=lambda g, axis: ops.ReverseV2(g, axis), forward="linear")
 
 
 @op(
@@ -113,6 +138,15 @@ def reverse_sequence(x: Array, seq_lengths: Array, *, seq_dim: int, batch_dim: i
     return np.moveaxis(picked, (0, 1), axes)
 
 
+gradient(
+    "ReverseSequence",
+    input=lambda g, seq_lengths, seq_dim, batch_dim: ops.ReverseSequence(
+        g, seq_lengths, seq_dim, batch_dim
+    ),
+    forward="linear",
+)
+
+
 @op(
     "Roll",
     "input: T; shift: Tshift; axis: Taxis",
@@ -135,3 +169,6 @@ def roll(x: Array, shift: Array, axis: Array) -> Array:
         if x.size and (amount := total % x.shape[position]):
             x = np.roll(x, amount, position)
     return x
+
+
+gradient("Roll", input=lambda g, shift, axis: ops.Roll(g, -shift, axis), forward="linear")

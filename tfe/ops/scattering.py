@@ -9,7 +9,10 @@ from tfe.ops._arrays import check_shape, zeros
 from tfe.ops._checks import check_indices, check_rank, require, shape_from
 from tfe.ops._coordinates import POLICY, ignores_bad_indices, row_numbers, within
 from tfe.ops._declare import op
+from tfe.ops._gradients import Value, gradient, ops
+from tfe.ops._index_rules import numbered
 from tfe.ops._samples import Sample, rand
+from tfe.runtime.convert import to_tensor
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
@@ -17,11 +20,11 @@ from tfe.runtime.shapes import show
 INTO_TENSOR = "tensor: T; indices: Tindices; updates: T"
 UPDATES = [
     Sample(rand(4, 2), [[2], [0]], rand(2, 2)),
-    Sample(rand(2, 3), [[[0, 1], [1, 2]], [[0, 1], [0, 0]]], rand(2, 2)),
     Sample(rand(3), [[3], [1]], rand(2), bad_indices_policy="IGNORE"),
     Sample(rand(3), [[3]], rand(1), fails=True),
     Sample(rand(3, 2), [[0]], rand(1, 1), fails=True),
 ]
+REPEATED = rand(2, 3), [[[0, 1], [1, 2]], [[0, 1], [0, 0]]], rand(2, 2)
 CHUNK = 1 << 16  # Elements that are added at a time.
 
 
@@ -76,15 +79,25 @@ def scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_poli
     return _scatter(_add_rows, target, indices, updates, bad_indices_policy)
 
 
+def _pick(g: Value, indices: Value, bad_indices_policy: str) -> Value:
+    return ops.GatherNd(g, indices, bad_indices_policy)
+
+
+gradient("ScatterNd", updates=_pick, forward="linear")
+
+
 @op(
     "TensorScatterAdd",
     INTO_TENSOR,
     "output: T",
     f"T: type; Tindices: {{int32, int64}}; {POLICY}",
-    samples=UPDATES,
+    samples=[*UPDATES, Sample(*REPEATED)],
 )
 def scatter_add(x: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
     return _scatter(_add_rows, x.copy(), indices, updates, bad_indices_policy)
+
+
+gradient("TensorScatterAdd", tensor=lambda g: g, updates=_pick, forward="linear")
 
 
 @op(
@@ -92,11 +105,32 @@ def scatter_add(x: Array, indices: Array, updates: Array, *, bad_indices_policy:
     INTO_TENSOR,
     "output: T",
     f"T: type; Tindices: {{int16, int32, int64, uint16}}; {POLICY}",
-    samples=UPDATES,
+    samples=[*UPDATES, Sample(*REPEATED, tf_gradient=False)],
 )
 def scatter_update(x: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
     """Of updates to one place, the last wins."""
     return _scatter(np.ndarray.__setitem__, x.copy(), indices, updates, bad_indices_policy)
+
+
+def _kept_gradient(
+    g: Value, indices: Value, updates_shape: Value, bad_indices_policy: str
+) -> Value:
+    blank = ops.Fill(updates_shape, to_tensor(0, g.dtype))
+    return ops.TensorScatterUpdate(g, indices, blank, bad_indices_policy)
+
+
+def _updates_gradient(
+    g: Value, indices: Value, tensor_shape: Value, updates_shape: Value, bad_indices_policy: str
+) -> Value:
+    """An update that a later one overwrote gets none."""
+    numbers, count = numbered(updates_shape)
+    sources = ops.TensorScatterUpdate(
+        ops.Fill(tensor_shape, -1), indices, numbers, bad_indices_policy
+    )
+    return ops.Reshape(ops.UnsortedSegmentSum(g, sources, count), updates_shape)
+
+
+gradient("TensorScatterUpdate", tensor=_kept_gradient, updates=_updates_gradient, forward="linear")
 
 
 @op(
@@ -131,6 +165,30 @@ def sparse_to_dense(
     return dense
 
 
+def _values_gradient(
+    g: Value, sparse_indices: Value, output_shape: Value, sparse_values_shape: Value
+) -> Value:
+    numbers, count = numbered(sparse_values_shape)
+    sources = ops.SparseToDense(sparse_indices, output_shape, numbers, -1, validate_indices=False)
+    return ops.Reshape(ops.UnsortedSegmentSum(g, sources, count), sparse_values_shape)
+
+
+def _default_gradient(g: Value, sparse_indices: Value, output_shape: Value) -> Value:
+    is_default = ops.SparseToDense(
+        sparse_indices, output_shape, False, True, validate_indices=False
+    )
+    return ops.SelectV2(is_default, g, 0)
+
+
+gradient(
+    "SparseToDense",
+    sparse_values=_values_gradient,
+    default_value=_default_gradient,
+    broadcasts=True,
+    forward="linear",
+)
+
+
 @op(
     "DynamicStitch",
     "indices: N * int32; data: N * T",
@@ -152,3 +210,17 @@ def dynamic_stitch(indices: list[Array], data: list[Array]) -> Array:
         check_indices(f"indices[{number}]", places, count)
         merged[places.ravel()] = rows.reshape(places.size, *row_shape)
     return merged
+
+
+def _stitch_gradient(g: Value, indices: list[Value], data_shape: list[Value]) -> list[Value]:
+    """A row that a later one overwrote gets none."""
+    flat = [ops.Reshape(places, [-1]) for places in indices]
+    places = ops.ConcatV2(flat, 0) if len(flat) > 1 else flat[0]
+    numbers, count = numbered(ops.Shape(places))
+    sources = ops.DynamicStitch([places], [numbers + 1]) - 1  # So -1 for a row that gets no value.
+    sizes = ops.Pack([ops.Size(part) for part in flat])
+    parts = ops.SplitV(ops.UnsortedSegmentSum(g, sources, count), sizes, 0, len(flat))
+    return [*map(ops.Reshape, parts, data_shape)]
+
+
+gradient("DynamicStitch", data=_stitch_gradient, forward="linear")

@@ -8,9 +8,11 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require, scalar
 from tfe.ops._declare import INDEX, op
+from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
+from tfe.ops._index_rules import cast, shared
 from tfe.ops._reducing import average, identity
 from tfe.ops._samples import Sample, rand
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, int32, int64
 from tfe.runtime.errors import InvalidArgumentError
 
 _CHUNK = 1 << 16  # Elements combined at a time, which bounds the memory for their indices.
@@ -49,6 +51,7 @@ def sorted_segments(name: str, types: str) -> Callable[[Any], Any]:
         samples=[
             Sample(rand(5, 2), [0, 0, 1, 2, 2]),
             Sample(rand(4), [1, 1, 1, 4]),
+            Sample([2, 2, 1], [0, 0, 0]),
             Sample(rand(0, 2), rand(0)),
             Sample(rand(2), [1, 0], fails=True),
             Sample(rand(3), [0, 1], fails=True),
@@ -71,6 +74,9 @@ def segment_sum(data: Array, ids: Array) -> Array:
     return _combine_sorted(np.add, data, ids)
 
 
+gradient("SegmentSum", data=lambda g, segment_ids: ops.Gather(g, segment_ids), forward="linear")
+
+
 @sorted_segments("SegmentMean", "numbertype")
 def segment_mean(data: Array, ids: Array) -> Any:
     """A segment with no rows is 0."""
@@ -82,6 +88,14 @@ def segment_mean(data: Array, ids: Array) -> Any:
     return average(total, counts.reshape(-1, *[1] * (data.ndim - 1)))
 
 
+def _mean_gradient(g: Value, segment_ids: Value, data_rank: int) -> Value:
+    counts = ops.SegmentSum(ops.OnesLike(segment_ids), segment_ids)
+    return ops.Gather(shared(g, ops.Reshape(counts, [-1] + [1] * (data_rank - 1))), segment_ids)
+
+
+gradient("SegmentMean", data=_mean_gradient, forward="linear")
+
+
 @sorted_segments("SegmentMax", "realnumbertype")
 def segment_max(data: Array, ids: Array) -> Array:
     """A segment with no rows is 0."""
@@ -89,6 +103,24 @@ def segment_max(data: Array, ids: Array) -> Array:
     if result.size:
         result[np.bincount(ids) == 0] = 0
     return result
+
+
+def _spread(g: Value, segment_ids: Value, out_rank: int) -> Value:
+    """For each id, the row of its segment. A negative id gets zeros."""
+    rows = ops.Pad(g, [[1, 0]] + [[0, 0]] * (out_rank - 1))
+    return ops.Gather(rows, ops.Maximum(cast(segment_ids, int64) + 1, 0))
+
+
+def _extreme_gradient(
+    g: Value, data: Value, segment_ids: Value, out: Value, out_shape: Value, out_rank: int
+) -> Value:
+    """Ties share it equally."""
+    chosen = ops.Equal(data, _spread(out, segment_ids, out_rank))
+    counts = ops.UnsortedSegmentSum(ops.Cast(chosen, int32), segment_ids, out_shape[0])
+    return ops.SelectV2(chosen, _spread(shared(g, counts), segment_ids, out_rank), 0)
+
+
+gradient("SegmentMax", data=_extreme_gradient)
 
 
 def _finite_identity(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
@@ -106,6 +138,7 @@ def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int3
             Sample(rand(5, 2), [2, 0, 1, 0, 2], 3),
             Sample(rand(2, 2, 3), [[3, -1], [0, 3]], 5),
             Sample(rand(2), 1, 2),
+            Sample([2, 0, 2, 0, 0, 3], [0, 0, 0, 1, 1, 1], 2, tf_gradient="first"),
             Sample(rand(0, 2), rand(0), 2),
             Sample(rand(2), [0, 2], 2, fails=True),
             Sample(rand(3), [0, 1], 2, fails=True),
@@ -128,10 +161,34 @@ def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int3
         return _combine_rows(combine, _finite_identity(combine, data.dtype), data, ids, count)
 
 
+def _prod_gradient(
+    g: Value, data: Value, segment_ids: Value, num_segments: Value, out: Value, out_rank: int
+) -> Value:
+    """Each element is divided out of its segment's product. A zero is left out instead.
+
+    Of two zeros, each stays a factor for the other, so that the second derivative is right.
+    """
+
+    def over_segment(combine: Value, x: Value) -> Value:
+        return _spread(combine(x, segment_ids, num_segments), segment_ids, out_rank)
+
+    is_zero = ops.Equal(data, 0)
+    zero_count = over_segment(ops.UnsortedSegmentSum, ops.Cast(is_zero, int32))
+    other_zero = over_segment(ops.UnsortedSegmentSum, ops.SelectV2(is_zero, data, 0)) - data
+    factor = ops.SelectV2(zero_count == 2, other_zero, ops.Cast(zero_count == 1, data.dtype))
+    rest = over_segment(ops.UnsortedSegmentProd, ops.SelectV2(is_zero, 1, data))
+    quotient = ops.DivNoNan(_spread(out, segment_ids, out_rank), data)
+    return _spread(g, segment_ids, out_rank) * conj(ops.SelectV2(is_zero, rest * factor, quotient))
+
+
 unsorted_segments("UnsortedSegmentSum", np.add, "numbertype", "int16, int32, int64")
+gradient("UnsortedSegmentSum", data=_spread, forward="linear")
 unsorted_segments("UnsortedSegmentProd", np.multiply, "numbertype")
+gradient("UnsortedSegmentProd", data=_prod_gradient)
 unsorted_segments("UnsortedSegmentMax", np.maximum, "realnumbertype")
+gradient("UnsortedSegmentMax", data=_extreme_gradient)
 unsorted_segments("UnsortedSegmentMin", np.minimum, "realnumbertype")
+gradient("UnsortedSegmentMin", data=_extreme_gradient)
 
 WEIGHT = "T: {int32, int64, float, double}"
 
@@ -183,3 +240,6 @@ def dense_bincount(values: Array, size: Array, weights: Array, *, binary_output:
     if binary_output:
         np.minimum(counts, 1, out=counts)
     return counts if values.ndim == 2 else counts[0]
+
+
+not_differentiable("Bincount", "DenseBincount")

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfe.ops._checks import axis_in, require, shape_from, vector
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, op
+from tfe.ops._gradients import gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
@@ -49,6 +50,9 @@ def rank_of(x: Array) -> int:
     return x.ndim
 
 
+not_differentiable("Shape", "ShapeN", "Size", "Rank")
+
+
 @op(
     "Reshape",
     "tensor: T; shape: Tshape",
@@ -70,6 +74,9 @@ def reshape(x: Array, shape: Array) -> Array:
         return x.reshape(sizes if x.size else _infer_for_empty(x.shape, sizes))
     except ValueError as error:
         raise InvalidArgumentError(f"'shape' is {show(sizes)}: {error}") from None
+
+
+gradient("Reshape", tensor=lambda g, tensor_shape: ops.Reshape(g, tensor_shape), forward="linear")
 
 
 def _infer_for_empty(old: Sequence[int], new: list[int]) -> list[int]:
@@ -114,6 +121,10 @@ def squeeze(x: Array, *, squeeze_dims: Sequence[int]) -> Array:
     return x.squeeze(tuple(axes) or None)
 
 
+for _name in ("ExpandDims", "Squeeze"):
+    gradient(_name, input=lambda g, input_shape: ops.Reshape(g, input_shape), forward="linear")
+
+
 @op(
     "Bitcast",
     "input: T",
@@ -136,6 +147,9 @@ def bitcast(x: Array, *, type: DType) -> Array:
         require(shape[-1:] == (parts,), f"the last size of 'input' must be {parts} for {type.name}")
         shape = shape[:-1]
     return x.ravel().view(type._numpy).reshape(shape)
+
+
+not_differentiable("Bitcast")
 
 
 def _align(s0: Array, s1: Array) -> list[tuple[int, int]]:
@@ -170,6 +184,9 @@ def broadcast_gradient_args(s0: Array, s1: Array) -> list[list[int]]:
     return [[axis for axis, pair in enumerate(pairs) if pair[side] == 1] for side in (0, 1)]
 
 
+not_differentiable("BroadcastArgs", "BroadcastGradientArgs")
+
+
 @op(
     "BroadcastTo",
     "input: T; shape: Tidx",
@@ -189,3 +206,6 @@ def broadcast_to(x: Array, shape: Array) -> Array:
     if x.ndim > len(sizes) or any(old not in (1, new) for old, new in trailing):
         raise InvalidArgumentError(f"'input' does not broadcast to {show(sizes)}")
     return np.full(sizes, x, x.dtype)
+
+
+gradient("BroadcastTo", input=lambda g: g, broadcasts=True, forward="linear")

@@ -6,9 +6,11 @@ from typing import Any
 from tfe.ops._arrays import check_shape, zeros
 from tfe.ops._checks import require, shape_from, vector
 from tfe.ops._declare import op
+from tfe.ops._gradients import Value, gradient, ops
+from tfe.ops._index_rules import cast
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.call import Call
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, int32, int64
 from tfe.runtime.errors import InvalidArgumentError
 
 BOUNDS = "begin: Index; end: Index; strides: Index"
@@ -43,6 +45,14 @@ def slice_of(x: Array, begin: Array, size: Array) -> Array:
         key.append(slice(start, stop))
     part: Array = x[*key, ...]
     return part
+
+
+def _slice_gradient(g: Value, begin: Value, input_shape: Value, out_shape: Value) -> Value:
+    before = cast(begin, int32)
+    return ops.Pad(g, ops.Pack([before, input_shape - out_shape - before], 1))
+
+
+gradient("Slice", input=_slice_gradient, forward="linear")
 
 
 def _key(begin: Array, end: Array, strides: Array, masks: Mapping[str, int]) -> tuple[Any, ...]:
@@ -92,6 +102,29 @@ def strided_slice(x: Array, begin: Array, end: Array, strides: Array, *, call: C
     return part
 
 
+def _alike(*indices: Value) -> list[Value]:
+    """In one dtype that StridedSliceGrad takes."""
+    dtype = int64 if any(index.dtype is int64 for index in indices) else int32
+    return [cast(index, dtype) for index in indices]
+
+
+gradient(
+    "StridedSlice",
+    input=lambda g, input_shape, begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask: (
+        ops.StridedSliceGrad(
+            *_alike(input_shape, begin, end, strides),
+            g,
+            begin_mask,
+            end_mask,
+            ellipsis_mask,
+            new_axis_mask,
+            shrink_axis_mask,
+        )
+    ),
+    forward="linear",
+)
+
+
 @op(
     "StridedSliceGrad",
     f"shape: Index; {BOUNDS}; dy: T",
@@ -111,3 +144,22 @@ def strided_slice_grad(
     check_shape("dy", dy, part.shape)
     part[...] = dy
     return result
+
+
+gradient(
+    "StridedSliceGrad",
+    dy=lambda g, begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask: (
+        ops.StridedSlice(
+            g,
+            begin,
+            end,
+            strides,
+            begin_mask,
+            end_mask,
+            ellipsis_mask,
+            new_axis_mask,
+            shrink_axis_mask,
+        )
+    ),
+    forward="linear",
+)

@@ -7,6 +7,8 @@ import numpy as np
 
 from tfe.ops._checks import axis_in, check_rank, require, scalar, vector
 from tfe.ops._declare import INDEX, op
+from tfe.ops._gradients import gradient, not_differentiable
+from tfe.ops._index_rules import gather_gradient
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, DType
 
@@ -40,6 +42,14 @@ def top_k(x: Array, k: Array, *, index_type: DType) -> tuple[Array, Array]:
     indices = _lowest(-rows if x.dtype.kind == "f" else ~rows, count)
     values = rows[np.arange(len(rows))[:, None], indices]
     return values.reshape(*x.shape[:-1], count), indices.reshape(*x.shape[:-1], count)
+
+
+gradient(
+    "TopKV2",
+    input=lambda g0, out1, input_shape, input_rank: gather_gradient(
+        g0, input_shape, out1, input_rank - 1, input_rank - 1
+    ),
+)
 
 
 def _lowest(keys: Array, count: int) -> Any:
@@ -76,6 +86,9 @@ def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
         scores = predictions[np.arange(len(targets)), np.where(valid, targets, 0)]
         valid &= (predictions > scores[:, None]).sum(1) < count
     return valid
+
+
+not_differentiable("InTopKV2")
 
 
 def bound(name: str, side: Literal["left", "right"]) -> None:
@@ -118,6 +131,7 @@ def _bisect(rows: Array, values: Array, side: str) -> Array:
 
 bound("LowerBound", "left")
 bound("UpperBound", "right")
+not_differentiable("LowerBound", "UpperBound")
 
 
 def _first_occurrences(keys: Array) -> tuple[Array, Array]:
@@ -170,6 +184,9 @@ def unique_slices(x: Array, axis: Array) -> tuple[Array, Array]:
         return unique(x)
     first, places = _first_occurrences(_slice_keys(x.swapaxes(0, along)))
     return x.take(first, along), places
+
+
+not_differentiable("Unique", "UniqueV2")
 
 
 def _slice_keys(x: Array) -> Array:

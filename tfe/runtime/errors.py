@@ -157,6 +157,10 @@ class BadTypeError(InvalidArgumentError, TypeError):
     pass
 
 
+class MissingGradientError(NotFoundError, LookupError):
+    pass
+
+
 def from_code(code: int, message: str) -> OpError:
     return _CLASSES.get(code, UnknownError)(message)
 
