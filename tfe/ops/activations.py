@@ -7,6 +7,7 @@ import numpy as np
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import Declare, check_same_shape, singles
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 
@@ -40,6 +41,14 @@ def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
     return value + (bias.reshape(bias.shape + (1,) * trailing) if trailing else bias)
 
 
+gradient(
+    "BiasAdd",
+    value=lambda g: g,
+    bias=lambda g, data_format: ops.BiasAddGrad(g, data_format),
+    forward="linear",
+)
+
+
 @op(
     "BiasAddGrad",
     "out_backprop: T",
@@ -59,6 +68,13 @@ def bias_add_grad(gradients: Array, *, data_format: str) -> Any:
     return np.add.reduce(gradients, others, gradients.dtype)
 
 
+def _spread_bias(g: Value, out_backprop_shape: Value, data_format: str) -> Value:
+    return ops.BiasAdd(ops.Fill(out_backprop_shape, np.zeros((), g.dtype._numpy)), g, data_format)
+
+
+gradient("BiasAddGrad", out_backprop=_spread_bias, forward="linear")
+
+
 _FLOAT_ATTRS = f"T: {{{FLOATS}}}"
 _LEAKY_ATTRS = f"alpha: float = 0.2; {_FLOAT_ATTRS} = DT_FLOAT"
 
@@ -71,7 +87,7 @@ def _activation(name: str, attrs: str, *more: Sample) -> Declare:
     return op(name, "features: T", "activations: T", attrs, samples=samples, widen=True)
 
 
-def _gradient(name: str, attrs: str, *more: Sample, of: str = "features") -> Declare:
+def _gradient_op(name: str, attrs: str, *more: Sample, of: str = "features") -> Declare:
     samples = [
         Sample(rand(2, 3), rand(2, 3)),
         Sample(rand(4), [0, 6, 7, 100]),
@@ -85,15 +101,31 @@ def _check_gradients(gradients: Array, values: Array) -> None:
     check_same_shape("'gradients' and the values that they belong to", gradients, values)
 
 
+def _flat(g: Value) -> Value:
+    """The slope of a piecewise linear function does not change."""
+    return ops.ZerosLike(g)
+
+
 @_activation("Relu", "T: {realnumbertype, qint8}")
 def relu(features: Array) -> Any:
     return np.maximum(features, 0)
 
 
-@_gradient("ReluGrad", "T: realnumbertype")
+gradient("Relu", features=lambda g, out: ops.ReluGrad(g, out), elementwise=True)
+
+
+@_gradient_op("ReluGrad", "T: realnumbertype")
 def relu_grad(gradients: Array, features: Array) -> Any:
     _check_gradients(gradients, features)
     return gradients * (features > 0)
+
+
+gradient(
+    "ReluGrad",
+    gradients=lambda g, features: ops.ReluGrad(g, features),
+    features=_flat,
+    elementwise=True,
+)
 
 
 @_activation("Relu6", "T: realnumbertype")
@@ -101,10 +133,21 @@ def relu6(features: Array) -> Any:
     return np.minimum(np.maximum(features, 0), 6)
 
 
-@_gradient("Relu6Grad", "T: realnumbertype")
+gradient("Relu6", features=lambda g, out: ops.Relu6Grad(g, out), elementwise=True)
+
+
+@_gradient_op("Relu6Grad", "T: realnumbertype")
 def relu6_grad(gradients: Array, features: Array) -> Any:
     _check_gradients(gradients, features)
     return gradients * ((features > 0) & (features < 6))
+
+
+gradient(
+    "Relu6Grad",
+    gradients=lambda g, features: ops.Relu6Grad(g, features),
+    features=_flat,
+    elementwise=True,
+)
 
 
 @_activation("LeakyRelu", _LEAKY_ATTRS, Sample(rand(6), alpha=1.5))
@@ -114,10 +157,25 @@ def leaky_relu(features: Array, *, alpha: float) -> Any:
     return np.where(features > 0, features, features * alpha)
 
 
-@_gradient("LeakyReluGrad", _LEAKY_ATTRS, Sample(rand(6), rand(6), alpha=1.5))
+gradient(
+    "LeakyRelu",
+    features=lambda g, features, alpha: ops.LeakyReluGrad(g, features, alpha),
+    elementwise=True,
+)
+
+
+@_gradient_op("LeakyReluGrad", _LEAKY_ATTRS, Sample(rand(6), rand(6), alpha=1.5))
 def leaky_relu_grad(gradients: Array, features: Array, *, alpha: float) -> Any:
     _check_gradients(gradients, features)
     return np.where(features > 0, gradients, gradients * alpha)
+
+
+gradient(
+    "LeakyReluGrad",
+    gradients=lambda g, features, alpha: ops.LeakyReluGrad(g, features, alpha),
+    features=_flat,
+    elementwise=True,
+)
 
 
 @_activation("Elu", _FLOAT_ATTRS)
@@ -125,10 +183,26 @@ def elu(features: Array) -> Any:
     return np.maximum(features, 0) + np.expm1(np.minimum(features, 0))
 
 
-@_gradient("EluGrad", _FLOAT_ATTRS, of="outputs")
+gradient("Elu", features=lambda g, out: ops.EluGrad(g, out), elementwise=True)
+
+
+@_gradient_op("EluGrad", _FLOAT_ATTRS, of="outputs")
 def elu_grad(gradients: Array, outputs: Array) -> Any:
     _check_gradients(gradients, outputs)
     return gradients * (np.fmin(outputs, 0) + 1)
+
+
+def _below_zero(g: Value, gradients: Value, outputs: Value) -> Value:
+    """There, the slope of an exponential unit is its output plus a constant."""
+    return ops.SelectV2(outputs < 0, g * gradients, 0)
+
+
+gradient(
+    "EluGrad",
+    gradients=lambda g, outputs: ops.EluGrad(g, outputs),
+    outputs=_below_zero,
+    elementwise=True,
+)
 
 
 @_activation("Selu", _FLOAT_ATTRS)
@@ -136,10 +210,21 @@ def selu(features: Array) -> Any:
     return _SELU_SCALE * np.maximum(features, 0) + _SELU_DEPTH * np.expm1(np.minimum(features, 0))
 
 
-@_gradient("SeluGrad", _FLOAT_ATTRS, of="outputs")
+gradient("Selu", features=lambda g, out: ops.SeluGrad(g, out), elementwise=True)
+
+
+@_gradient_op("SeluGrad", _FLOAT_ATTRS, of="outputs")
 def selu_grad(gradients: Array, outputs: Array) -> Any:
     _check_gradients(gradients, outputs)
     return gradients * np.where(outputs < 0, outputs + _SELU_DEPTH, _SELU_SCALE)
+
+
+gradient(
+    "SeluGrad",
+    gradients=lambda g, outputs: ops.SeluGrad(g, outputs),
+    outputs=_below_zero,
+    elementwise=True,
+)
 
 
 @_activation("Softplus", _FLOAT_ATTRS)
@@ -147,10 +232,21 @@ def softplus(features: Array) -> Any:
     return np.maximum(features, 0) + np.log1p(np.exp(-np.abs(features)))
 
 
-@_gradient("SoftplusGrad", _FLOAT_ATTRS)
+gradient("Softplus", features=lambda g, features: ops.SoftplusGrad(g, features), elementwise=True)
+
+
+@_gradient_op("SoftplusGrad", _FLOAT_ATTRS)
 def softplus_grad(gradients: Array, features: Array) -> Any:
     _check_gradients(gradients, features)
     return gradients / (np.exp(-features) + 1)
+
+
+gradient(
+    "SoftplusGrad",
+    gradients=lambda g, features: ops.SoftplusGrad(g, features),
+    features=lambda g, features, out: g * out * ops.Sigmoid(-features),
+    elementwise=True,
+)
 
 
 @_activation("Softsign", _FLOAT_ATTRS)
@@ -158,7 +254,18 @@ def softsign(features: Array) -> Any:
     return features / (np.abs(features) + 1)
 
 
-@_gradient("SoftsignGrad", _FLOAT_ATTRS)
+gradient("Softsign", features=lambda g, features: ops.SoftsignGrad(g, features), elementwise=True)
+
+
+@_gradient_op("SoftsignGrad", _FLOAT_ATTRS)
 def softsign_grad(gradients: Array, features: Array) -> Any:
     _check_gradients(gradients, features)
     return gradients / np.square(np.abs(features) + 1)
+
+
+gradient(
+    "SoftsignGrad",
+    gradients=lambda g, features: ops.SoftsignGrad(g, features),
+    features=lambda g, features, out: -2 * g * out * ops.Sign(features) / (ops.Abs(features) + 1),
+    elementwise=True,
+)

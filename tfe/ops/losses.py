@@ -7,6 +7,7 @@ import numpy as np
 from tfe.ops._checks import check_indices, check_rank, require
 from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import singles
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
 
@@ -36,11 +37,38 @@ def softmax(logits: Array) -> Array:
     return powers
 
 
+def _row_sums(x: Value) -> Value:
+    return ops.Sum(x, -1, True)
+
+
+def _through_softmax(g: Value, out: Value) -> Value:
+    """The Jacobian is symmetric, so this serves for tangents too."""
+    return (g - _row_sums(g * out)) * out
+
+
+gradient(
+    "Softmax",
+    logits=_through_softmax,
+    forward=lambda logits_tangent, out: _through_softmax(logits_tangent, out),
+)
+
+
 @op("LogSoftmax", "logits: T", "logsoftmax: T", _ATTRS, samples=_LOGITS, widen=True)
 def log_softmax(logits: Array) -> Array:
     shifted, _, sums = _exponentials(logits)
     shifted -= np.log(sums)
     return shifted
+
+
+gradient(
+    "LogSoftmax",
+    logits=lambda g, out: g - _row_sums(g) * ops.Exp(out),
+    forward=lambda logits_tangent, out: logits_tangent - _row_sums(logits_tangent * ops.Exp(out)),
+)
+
+
+def _only_loss(outputs: list[Value]) -> list[Value]:
+    return outputs[:1]
 
 
 @op(
@@ -50,8 +78,10 @@ def log_softmax(logits: Array) -> Array:
     _ATTRS,
     widen=True,
     samples=[
-        Sample(rand(2, 3), [[0.25, 0.25, 0.5], [0, 1, 0]]),
-        Sample(rand(2, 3), [[0, 0, 1]]),
+        # TensorFlow's gradient takes `backprop` to be constant in the labels, and their sum as 1.
+        Sample(rand(2, 3), [[0.25, 0.25, 0.5], [0, 1, 0]], smooth=_only_loss, tf_gradient="first"),
+        Sample(rand(2, 3), [[0, 0, 1]], tf_gradient=False),
+        Sample(rand(3), rand(2, 1), tf_gradient=False),
         Sample(rand(0, 3), rand(0, 3)),
         Sample(rand(3), rand(3), fails=True),
     ],
@@ -62,6 +92,29 @@ def cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
     require(features.ndim == 2, "'features' and 'labels' must broadcast to a matrix")
     shifted, powers, sums = _exponentials(features)
     return np.add.reduce(labels * (np.log(sums) - shifted), -1), powers / sums - labels
+
+
+def _features_gradient(
+    features: Value, labels: Value, out1_shape: Value, g0: Value, g1: Value = None
+) -> Value:
+    """The output `backprop` is the loss's slope only if each row of labels sums to 1."""
+    probabilities = ops.Softmax(ops.BroadcastTo(features, out1_shape))
+    totals = _row_sums(ops.BroadcastTo(labels, out1_shape))
+    result = ops.ExpandDims(g0, -1) * (probabilities * totals - labels)
+    return result if g1 is None else result + _through_softmax(g1, probabilities)
+
+
+def _labels_gradient(features: Value, out1_shape: Value, g0: Value, g1: Value = None) -> Value:
+    result = ops.ExpandDims(-g0, -1) * ops.LogSoftmax(ops.BroadcastTo(features, out1_shape))
+    return result if g1 is None else result - g1
+
+
+gradient(
+    "SoftmaxCrossEntropyWithLogits",
+    features=_features_gradient,
+    labels=_labels_gradient,
+    broadcasts=True,
+)
 
 
 @op(
@@ -90,6 +143,21 @@ def sparse_cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
     return np.log(sums[:, 0]) - shifted[labelled], backprop
 
 
+def _sparse_gradient(features: Value, out1: Value, g0: Value, g1: Value = None) -> Value:
+    result = ops.ExpandDims(g0, -1) * out1
+    return result if g1 is None else result + _through_softmax(g1, ops.Softmax(features))
+
+
+gradient("SparseSoftmaxCrossEntropyWithLogits", features=_sparse_gradient)
+
+
 @op("L2Loss", "t: T", "output: T", _ATTRS, samples=singles(), widen=True)
 def l2_loss(t: Array) -> Any:
     return np.add.reduce(np.square(t), None) / 2
+
+
+gradient(
+    "L2Loss",
+    t=lambda g, t: g * t,
+    forward=lambda t, t_tangent: ops.Sum(t * t_tangent, np.arange(t.ndim)),
+)

@@ -10,7 +10,7 @@ import numpy as np
 from tfe.ops._checks import check_indices, require, scalar
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gather import gather
-from tfe.ops._gradients import gradient, not_differentiable
+from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, Var, rand
 from tfe.runtime import errors
@@ -212,6 +212,27 @@ def gather_variable(
 ) -> Array:
     require(batch_dims >= 0, "'batch_dims' cannot be negative")
     return gather(find_cell(call, resource, dtype).read(), indices, batch_dims, batch_dims)
+
+
+def _gather_gradient(g: Value, resource: Value, indices: Value, batch_dims: int) -> Value:
+    shape = ops.VariableShape(resource)
+    if not batch_dims:
+        return ops.UnsortedSegmentSum(g, indices, shape[0])
+    # Number the rows of all batches, and gather those numbers to see where each slice came from.
+    leading = shape[: batch_dims + 1]
+    count = ops.Prod(leading, 0)
+    numbers = ops.Reshape(ops.Range(0, count, 1), leading)
+    rows = ops.GatherV2(numbers, indices, batch_dims, batch_dims)
+    return ops.Reshape(ops.UnsortedSegmentSum(g, rows, count), shape)
+
+
+gradient(
+    "ResourceGather",
+    resource=_gather_gradient,
+    forward=lambda resource_tangent, indices, batch_dims: ops.GatherV2(
+        resource_tangent, indices, batch_dims, batch_dims
+    ),
+)
 
 
 def _declare_scatter(name: str, types: str, write: Callable[[Array, Array, Array], None]) -> None:
