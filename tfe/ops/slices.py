@@ -102,27 +102,19 @@ def strided_slice(x: Array, begin: Array, end: Array, strides: Array, *, call: C
     return part
 
 
-def _alike(*indices: Value) -> list[Value]:
-    """In one dtype that StridedSliceGrad takes."""
-    dtype = int64 if any(index.dtype is int64 for index in indices) else int32
-    return [cast(index, dtype) for index in indices]
+def _masks(attrs: Mapping[str, Any]) -> dict[str, int]:
+    return {name: value for name, value in attrs.items() if name.endswith("_mask")}
 
 
-gradient(
-    "StridedSlice",
-    input=lambda g, input_shape, begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask: (
-        ops.StridedSliceGrad(
-            *_alike(input_shape, begin, end, strides),
-            g,
-            begin_mask,
-            end_mask,
-            ellipsis_mask,
-            new_axis_mask,
-            shrink_axis_mask,
-        )
-    ),
-    forward="linear",
-)
+def _strided_slice_gradient(
+    g: Value, input_shape: Value, begin: Value, end: Value, strides: Value, attrs: Mapping[str, Any]
+) -> Value:
+    dtype = int64 if begin.dtype is int64 else int32  # StridedSliceGrad does not take int16.
+    indices = [cast(index, dtype) for index in (input_shape, begin, end, strides)]
+    return ops.StridedSliceGrad(*indices, g, **_masks(attrs))
+
+
+gradient("StridedSlice", input=_strided_slice_gradient, forward="linear")
 
 
 @op(
@@ -148,18 +140,8 @@ def strided_slice_grad(
 
 gradient(
     "StridedSliceGrad",
-    dy=lambda g, begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask: (
-        ops.StridedSlice(
-            g,
-            begin,
-            end,
-            strides,
-            begin_mask,
-            end_mask,
-            ellipsis_mask,
-            new_axis_mask,
-            shrink_axis_mask,
-        )
+    dy=lambda g, begin, end, strides, attrs: ops.StridedSlice(
+        g, begin, end, strides, **_masks(attrs)
     ),
     forward="linear",
 )
