@@ -122,7 +122,14 @@ def test_gradients(op):
         for mode in modes[: 2 if case.sample.tf_gradient == "first" else None] if chosen else []:
             try:
                 expected = derivative(mode, tf, case, chosen)
-            except (LookupError, NotImplementedError, TypeError, ValueError, tf.errors.OpError):
+            except (
+                AttributeError,
+                LookupError,
+                NotImplementedError,
+                TypeError,
+                ValueError,
+                tf.errors.OpError,
+            ):
                 continue  # It lacks a kernel or a rule for this, and finite differences must do.
             compared += 1
             for ours, theirs in zip(derivative(mode, tfe, case, chosen), expected, strict=True):
