@@ -24,6 +24,9 @@ def is_inexact(value):
 def precise_cases(op):
     """Each sample that is no mistake, in float64 and complex128, or else in single precision."""
     by_sample = {}
+    # An argument that is always float32 limits the precision of the whole op.
+    is_single = any(a.dtype is tfe.float32 for a in (*op.signature.inputs, *op.signature.outputs))
+    imprecise = {"float16", "bfloat16", *["float64"] * is_single}
     for case in cases.cases(op):
         dtypes = {array_of(value).dtype.name for value in case.flat_inputs if is_inexact(value)}
         dtypes |= {
@@ -34,7 +37,7 @@ def precise_cases(op):
         if (
             dtypes
             and not case.sample.fails
-            and not dtypes & {"float16", "bfloat16"}
+            and not dtypes & imprecise
             and any(map(is_inexact, case.flat_inputs))
         ):
             rank = len(dtypes & {"float32", "complex64"}), -len(dtypes & {"float64", "complex128"})

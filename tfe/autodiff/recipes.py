@@ -66,6 +66,10 @@ class Recipe:
             return lambda step, given: attrs
         if name in attrs:
             return lambda step, given: attrs[name]
+        if name == "attrs":
+            inferred = self.plan.call.op.signature.inferred
+            keywords = {key: value for key, value in attrs.items() if key not in inferred}
+            return lambda step, given: keywords
         if name in self._where or name == "out":
             return self._each(name, self.values, _value)
         if re.fullmatch(r"g\d*", name):

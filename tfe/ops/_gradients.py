@@ -12,6 +12,7 @@ rule's parameters say what it needs, and a tape saves nothing else:
     attrs                    all the attributes, by name
     x_shape, out_shape       the shape as an int32 tensor, without keeping the value
     x_rank, out_rank         the rank, as an int
+    attrs                    every attribute that is not inferred from the inputs, to pass on
 
 For a list argument each of those is a list, and so is the rule's result. None means no gradient.
 
