@@ -72,12 +72,16 @@ def inexact(tensors):
     return [tensor for tensor in tensors if tensor.dtype.is_floating or tensor.dtype.is_complex]
 
 
+def dense(tensors):
+    return [tf.convert_to_tensor(t) if isinstance(t, tf.IndexedSlices) else t for t in tensors]
+
+
 def reverse(library, function, values, used=slice(None)):
     with library.GradientTape() as tape:
         tape.watch(values)
         outputs = inexact(function(*values))[used]
     gradients = tape.gradient(outputs, values, like(library, outputs, 1), "zero")
-    return [tf.convert_to_tensor(g) if isinstance(g, tf.IndexedSlices) else g for g in gradients]
+    return dense(gradients)
 
 
 def first_output_only(library, function, values):
@@ -91,7 +95,7 @@ def second_order(library, function, values):
 def forward(library, function, values):
     with library.autodiff.ForwardAccumulator(values, like(library, values, 2)) as accumulator:
         outputs = inexact(function(*values))
-    return accumulator.jvp(outputs, "zero")
+    return dense(accumulator.jvp(outputs, "zero"))
 
 
 def derivative(mode, library, case, chosen):
