@@ -186,7 +186,9 @@ def truncate_mod(x: Array, y: Array) -> Any:
 
 
 for _name in ("Mod", "TruncateMod"):
-    gradient(_name, x=lambda g: g, y=lambda g, x, y: -g * ops.TruncateDiv(x, y), elementwise=True)
+    gradient(
+        _name, x=lambda g: g, y=lambda g, x, y, out: g * ops.Rint((out - x) / y), elementwise=True
+    )
 
 
 @binary("FloorMod", REALS, _SIGNS, _BY_ZERO, widen=True)

@@ -20,7 +20,10 @@ _CASTABLE = [*_SIGNED, *UNSIGNED.split(", "), "bool"]
     "y: DstT",
     "SrcT: type; DstT: type; Truncate: bool = false",
     samples=[
-        Sample(rand(2, 3, low=0), SrcT=_CASTABLE, DstT=_CASTABLE),
+        # Rounding to a narrower dtype swamps a finite difference.
+        Sample(rand(2, 3, low=0), SrcT=_CASTABLE, DstT=_CASTABLE, smooth=False),
+        Sample(rand(3), SrcT="float32", DstT=["float64", "complex128"]),
+        Sample(rand(3), SrcT="complex128", DstT="float64"),
         Sample([-2.7, -0.5, 0, 0.5, 2.7], SrcT="float64", DstT=[*_SIGNED, "bool"]),
         Sample([-1, 300], SrcT="int32", DstT=_CASTABLE),
         Sample(rand(4), SrcT="float32", DstT=["bfloat16", "float16"], Truncate=True),
@@ -70,7 +73,8 @@ gradient(
     f"T: {{float, double}} = DT_FLOAT; Tout: {{{COMPLEX}}} = DT_COMPLEX64",
     samples=[
         Sample(rand(2, 3), rand(2, 3), T="float32", Tout="complex64"),
-        Sample(rand(2, 1), [1, np.inf], T="float64", Tout="complex128"),
+        Sample(rand(2, 1), rand(3), T="float64", Tout="complex128"),
+        Sample(2, [1, np.inf], T="float64", Tout="complex128"),
         Sample(rand(2), rand(3), fails=True),
     ],
 )
@@ -97,6 +101,7 @@ def _to_real(name: str, inputs: str = "input: T", outputs: str = "output: Tout")
         f"T: {{{COMPLEX}}} = DT_COMPLEX64; Tout: {{float, double}} = DT_FLOAT",
         samples=[
             Sample(rand(2, 3), T="complex64", Tout="float32"),
+            Sample([0, -2], T="complex128", Tout="float64"),
             Sample(rand(), T="complex128", Tout="float64"),
         ],
     )

@@ -70,7 +70,7 @@ gradient("Digamma", x=lambda g, x: g * _trigamma(x), elementwise=True)
     "T: {float, double}",
     samples=[
         Sample([[0], [1], [2], [5]], rand(3, low=0.5)),
-        Sample([[0], [1], [2]], [0, -1, -0.25, -30.75, 1e4]),
+        Sample([[0], [1], [2]], [0, -1, -0.25, -30.75, 1e4], T="float64"),
         Sample([-1, 0.5], 2),
         Sample(1, rand(0, 3)),
         Sample([1, 2], rand(3), fails=True),
@@ -96,9 +96,10 @@ def _zeta(s: Array, x: Array) -> Any:
         return _zeta_of_positive(s, x)
     # The terms with a negative base mirror the first few of another such sum.
     fraction = x - np.floor(x)
-    mirrored = _zeta_of_positive(s, 1 - fraction) - _zeta_of_positive(s, 1 - x)
-    result = _zeta_of_positive(s, np.where(negative, fraction, x))
-    result = np.where(negative, result + np.where(s % 2, -mirrored, mirrored), result)
+    sign = np.where(s % 2, -1, 1)
+    direct = _zeta_of_positive(s, np.where(negative, fraction, x))
+    both_ways = direct + sign * _zeta_of_positive(s, 1 - fraction)  # These may cancel exactly.
+    result = np.where(negative, both_ways - sign * _zeta_of_positive(s, 1 - x), direct)
     return np.where(negative & (x == np.floor(x)), np.where(s % 2, np.nan, np.inf), result)
 
 

@@ -11,6 +11,7 @@ from tfe.ops._checks import check_indices, require, scalar
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gather import gather
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
+from tfe.ops._index_rules import gather_gradient
 from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, Var, rand
 from tfe.runtime import errors
@@ -218,12 +219,7 @@ def _gather_gradient(g: Value, resource: Value, indices: Value, batch_dims: int)
     shape = ops.VariableShape(resource)
     if not batch_dims:
         return ops.UnsortedSegmentSum(g, indices, shape[0])
-    # Number the rows of all batches, and gather those numbers to see where each slice came from.
-    leading = shape[: batch_dims + 1]
-    count = ops.Prod(leading, 0)
-    numbers = ops.Reshape(ops.Range(0, count, 1), leading)
-    rows = ops.GatherV2(numbers, indices, batch_dims, batch_dims)
-    return ops.Reshape(ops.UnsortedSegmentSum(g, rows, count), shape)
+    return gather_gradient(g, shape, indices, batch_dims, batch_dims)
 
 
 gradient(
