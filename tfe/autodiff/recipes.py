@@ -62,8 +62,6 @@ class Recipe:
 
     def _reader(self, name: str, required: bool) -> Read:
         attrs = self.plan.call.attrs
-        if name == "attrs":
-            return lambda step, given: attrs
         if name in attrs:
             return lambda step, given: attrs[name]
         if name == "attrs":

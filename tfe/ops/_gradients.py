@@ -9,7 +9,6 @@ rule's parameters say what it needs, and a tape saves nothing else:
                              output's, unless the parameter has a default of None.
     out, or out0, out1, ...  the outputs
     x                        the input, or the attribute, of that name
-    attrs                    all the attributes, by name
     x_shape, out_shape       the shape as an int32 tensor, without keeping the value
     x_rank, out_rank         the rank, as an int
     attrs                    every attribute that is not inferred from the inputs, to pass on
