@@ -24,7 +24,7 @@ def numbered(shape: Value) -> tuple[Value, Value]:
 
 def gather_gradient(g: Value, shape: Value, indices: Value, axis: Value, batch_dims: int) -> Value:
     """`axis` is an int or an int32 tensor, counted from the start."""
-    rows, count = numbered(shape[: axis + 1])
+    rows, count = numbered(ops.Slice(shape, [0], ops.Reshape(axis + 1, [1])))
     picked = ops.GatherV2(rows, indices, axis, batch_dims)
     return ops.Reshape(ops.UnsortedSegmentSum(g, picked, count), shape)
 

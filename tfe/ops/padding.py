@@ -45,7 +45,9 @@ gradient("Pad", input=_unpad, forward="linear")
     "output: T",
     TYPES,
     samples=[
-        Sample(rand(2, 3), [[1, 0], [2, 1]], rand()),
+        # TensorFlow gives the constant no gradient, so it can vouch only for the inside.
+        Sample(rand(2, 3), [[1, 0], [2, 1]], rand(), tf_gradient=False),
+        Sample(rand(3), [[2, 1]], rand(), smooth=lambda outputs: [outputs[0][2:-1]]),
         Sample(rand(2), [[1, 1]], rand(2), fails=True),
     ],
 )

@@ -22,19 +22,24 @@ _LARGE = 1 << 13  # Elements from which it pays to rearrange a reduction.
 _FOLD = 128  # Rows that are joined into one when they are narrow.
 _SHORT = 16  # The longest rows that are quicker to reduce transposed.
 
-REDUCTIONS = [
-    Sample(rand(2, 3), 1),
-    Sample(rand(2, 3, 2), [0, -1], keep_dims=True, tolerance=4),
-    Sample(rand(2, 2), [1, 0], tolerance=2),
-    Sample(rand(2, 3), rand(0)),
-    Sample(rand(0, 3), 0),
-    Sample(rand(), rand(0)),
-    Sample(rand(2, 3), 2, fails=True),
-    Sample(rand(2, 3), [1, -1], fails=True),
-]
+
+def _samples(tf_gradient: bool | str) -> list[Sample]:
+    return [
+        Sample(rand(2, 3), 1, tf_gradient=tf_gradient),
+        Sample(rand(2, 3, 2), [0, -1], keep_dims=True, tolerance=4, tf_gradient=tf_gradient),
+        Sample(rand(2, 3, 2), [-1, 0], tolerance=4, tf_gradient=tf_gradient),
+        Sample(rand(2, 2), [1, 0], tolerance=2, tf_gradient=tf_gradient),
+        Sample(rand(2, 3), rand(0)),
+        Sample(rand(0, 3), 0, smooth=False),  # The result need not be finite.
+        Sample(rand(), rand(0)),
+        Sample(rand(2, 3), 2, fails=True),
+        Sample(rand(2, 3), [1, -1], fails=True),
+    ]
 
 
-def reduction(name: str, types: str | None = None, *samples: Sample) -> Callable[[Any], Any]:
+def reduction(
+    name: str, types: str | None = None, *samples: Sample, tf_gradient: bool | str = True
+) -> Callable[[Any], Any]:
     """Without `types`, the op reduces booleans."""
     element, attr = ("T", f"T: {{{types}}}") if types else ("bool", "")
     return op(
@@ -42,7 +47,7 @@ def reduction(name: str, types: str | None = None, *samples: Sample) -> Callable
         f"input: {element}; reduction_indices: Tidx",
         f"output: {element}",
         f"keep_dims: bool = false; {attr}; Tidx: {INDEX}",
-        samples=[*REDUCTIONS, *samples],
+        samples=[*_samples(tf_gradient), *samples],
         widen=True,
         renames={"reduction_indices": "axis"},
     )
@@ -159,7 +164,7 @@ _ZEROS = Sample([[2, 0, 3], [0, 2, 0]], 1, tf_gradient="first")
 
 reduction("Sum", "numbertype")(reducing(np.add))
 gradient("Sum", input=_sum_gradient, forward="linear")
-reduction("Prod", "numbertype", _ZEROS)(reducing(np.multiply))
+reduction("Prod", "numbertype", _ZEROS, tf_gradient="first")(reducing(np.multiply))
 gradient("Prod", input=_prod_gradient)
 reduction("Max", ORDERED, _TIES)(reducing(np.maximum))
 gradient("Max", input=_extreme_gradient)

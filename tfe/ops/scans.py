@@ -9,17 +9,17 @@ from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, int32
 
 
-def scan(name: str, combine: np.ufunc, *samples: Sample) -> None:
+def scan(name: str, combine: np.ufunc, *samples: Sample, tf_gradient: bool | str = True) -> None:
     @op(
         name,
         "x: T; axis: Tidx",
         "out: T",
         f"exclusive: bool = false; reverse: bool = false; T: numbertype; Tidx: {INDEX}",
         samples=[
-            Sample(rand(2, 4), 1),
-            Sample(rand(3, 2), 0, exclusive=True),
-            Sample(rand(2, 3, 2), -2, reverse=True),
-            Sample(rand(4), 0, exclusive=True, reverse=True),
+            Sample(rand(2, 4), 1, tf_gradient=tf_gradient),
+            Sample(rand(3, 2), 0, exclusive=True, tf_gradient=tf_gradient),
+            Sample(rand(2, 3, 2), -2, reverse=True, tf_gradient=tf_gradient),
+            Sample(rand(4), 0, exclusive=True, reverse=True, tf_gradient=tf_gradient),
             Sample(rand(0, 2), 0, exclusive=True),
             Sample(rand(2), 1, fails=True),
             *samples,
@@ -68,5 +68,5 @@ def _cumprod_gradient(
 
 scan("Cumsum", np.add)
 gradient("Cumsum", x=_cumsum_gradient, forward="linear")
-scan("Cumprod", np.multiply, Sample([2, 0, 3, 0], 0, tf_gradient=False))
+scan("Cumprod", np.multiply, Sample([2, 0, 3, 0], 0, tf_gradient=False), tf_gradient="real")
 gradient("Cumprod", x=_cumprod_gradient)

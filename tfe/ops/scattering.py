@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tfe.ops._coordinates import POLICY, ignores_bad_indices, row_numbers, withi
 from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._index_rules import numbered
+from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dtypes import Array
@@ -24,17 +26,8 @@ UPDATES = [
     Sample(rand(3), [[3]], rand(1), fails=True),
     Sample(rand(3, 2), [[0]], rand(1, 1), fails=True),
 ]
+# TensorFlow gives a gradient even to a value that is overwritten.
 REPEATED = rand(2, 3), [[[0, 1], [1, 2]], [[0, 1], [0, 0]]], rand(2, 2)
-CHUNK = 1 << 16  # Elements that are added at a time.
-
-
-def _add_rows(target: Array, rows: Array, updates: Array) -> None:
-    """`add.at` is quick only on vectors, so each element gets an index of its own."""
-    width = target.shape[1]
-    step, columns = max(1, CHUNK // width), np.arange(width)
-    for start in range(0, len(rows), step):
-        places = rows[start : start + step, None] * width + columns
-        np.add.at(target.reshape(-1), places.ravel(), updates[start : start + step].ravel())
 
 
 def _scatter(
@@ -76,7 +69,7 @@ def _scatter(
 )
 def scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str) -> Array:
     target = zeros(shape_from("shape", shape), updates.dtype)
-    return _scatter(_add_rows, target, indices, updates, bad_indices_policy)
+    return _scatter(partial(combine_rows, np.add), target, indices, updates, bad_indices_policy)
 
 
 def _pick(g: Value, indices: Value, bad_indices_policy: str) -> Value:
@@ -94,7 +87,7 @@ gradient("ScatterNd", updates=_pick, forward="linear")
     samples=[*UPDATES, Sample(*REPEATED)],
 )
 def scatter_add(x: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
-    return _scatter(_add_rows, x.copy(), indices, updates, bad_indices_policy)
+    return _scatter(partial(combine_rows, np.add), x.copy(), indices, updates, bad_indices_policy)
 
 
 gradient("TensorScatterAdd", tensor=lambda g: g, updates=_pick, forward="linear")
@@ -196,7 +189,7 @@ gradient(
     "N: int >= 1; T: type",
     samples=[
         Sample([[2, 0], [1]], [rand(2, 3), rand(1, 3)]),
-        Sample([1, [[0, 1], [3, 2]]], [rand(), rand(2, 2)]),
+        Sample([1, [[0, 1], [3, 2]]], [rand(), rand(2, 2)], tf_gradient=False),  # As for REPEATED.
         Sample([[0], [1]], [rand(1, 2), rand(1, 3)], fails=True),
     ],
 )

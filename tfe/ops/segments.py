@@ -11,28 +11,16 @@ from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._index_rules import cast, shared
 from tfe.ops._reducing import average, identity
+from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, int32, int64
 from tfe.runtime.errors import InvalidArgumentError
 
-_CHUNK = 1 << 16  # Elements combined at a time, which bounds the memory for their indices.
 
-
-def _combine_rows(combine: np.ufunc, start: Any, data: Array, ids: Array, count: int) -> Array:
-    """Row i of the result is `start` combined with each row of `data` whose id is i.
-
-    Rows are combined in order and in their own dtype, so rounding is the same as TensorFlow's.
-    """
+def _segments(combine: np.ufunc, start: Any, data: Array, ids: Array, count: int) -> Array:
+    """Row i of the result is `start` combined with each row of `data` whose id is i."""
     result = np.full((count, *data.shape[ids.ndim :]), start, data.dtype)
-    if not data.size or not count:
-        return result
-    width = data.size // ids.size
-    # ufunc.at is only quick with one flat index for each element.
-    flat, rows, ids = result.reshape(-1), data.reshape(-1, width), ids.reshape(-1, 1)
-    columns, step = np.arange(width), max(_CHUNK // width, 1)
-    for first in range(0, len(rows), step):
-        places = ids[first : first + step].astype(np.intp) * width + columns
-        combine.at(flat, places.ravel(), rows[first : first + step].ravel())
+    combine_rows(combine, result, ids, data)
     return result
 
 
@@ -66,7 +54,7 @@ def _combine_sorted(combine: np.ufunc, data: Array, ids: Array) -> Array:
     require((ids[:-1] <= ids[1:]).all(), "'segment_ids' must be sorted")
     require(not ids.size or ids[0] >= 0, "'segment_ids' cannot be negative")
     count = int(ids[-1]) + 1 if ids.size else 0
-    return _combine_rows(combine, identity(combine, data.dtype), data, ids, count)
+    return _segments(combine, identity(combine, data.dtype), data, ids, count)
 
 
 @sorted_segments("SegmentSum", "numbertype")
@@ -129,14 +117,16 @@ def _finite_identity(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
 
 
 def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int32, int64") -> None:
+    tf_gradient = "real" if combine is np.multiply else True  # It does not conjugate.
+
     @op(
         name,
         "data: T; segment_ids: Tindices; num_segments: Tnumsegments",
         "output: T",
         f"T: {types}; Tindices: {{{ids}}}; Tnumsegments: {INDEX}",
         samples=[
-            Sample(rand(5, 2), [2, 0, 1, 0, 2], 3),
-            Sample(rand(2, 2, 3), [[3, -1], [0, 3]], 5),
+            Sample(rand(5, 2), [2, 0, 1, 0, 2], 3, tf_gradient=tf_gradient),
+            Sample(rand(2, 2, 3), [[3, -1], [0, 3]], 5, tf_gradient=tf_gradient),
             Sample(rand(2), 1, 2),
             Sample([2, 0, 2, 0, 0, 3], [0, 0, 0, 1, 1, 1], 2, tf_gradient="first"),
             Sample(rand(0, 2), rand(0), 2),
@@ -158,7 +148,7 @@ def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int3
                 )
             if ids.min() < 0:
                 data, ids = data[ids >= 0], ids[ids >= 0]
-        return _combine_rows(combine, _finite_identity(combine, data.dtype), data, ids, count)
+        return _segments(combine, _finite_identity(combine, data.dtype), data, ids, count)
 
 
 def _prod_gradient(
