@@ -5,15 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from tfe.ops._checks import check_rank
+from tfe.ops._checks import check_rank, require
+from tfe.ops._declare import COMPLEX
+from tfe.ops._gradients import Value, ops
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
+
+SOLVABLE = f"double, float, half, {COMPLEX}"
+
+# For samples: well conditioned and not symmetric, with positive definite lower triangles.
+REGULAR = [[[4, 1, -1], [2, 5, 1], [1, -2, 6]], [[3, 0, 2], [-1, 4, 1], [1, 1, 5]]]
 
 _WORTH_CONVERTING = 1 << 15  # Multiplications, above which BLAS repays converting integers.
 
 
 def check_matrices(name: str, array: Array) -> None:
     check_rank(name, array, 2, math.inf)
+
+
+def check_square(name: str, array: Array) -> None:
+    check_matrices(name, array)
+    require(array.shape[-1] == array.shape[-2], f"'{name}' must hold square matrices")
 
 
 def adjoint_of(x: Array) -> Array:
@@ -46,3 +58,8 @@ def _fits_double(x: Array, y: Array) -> bool:
     """Whether every partial sum in the product of these integers is exact in float64."""
     largest = [max(int(a.max(initial=0)), -int(a.min(initial=0))) for a in (x, y)]
     return bool(math.prod(largest) * x.shape[-1] < 2**53)
+
+
+def dot(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
+    """The matrix product of tensors, for gradient rules."""
+    return ops.BatchMatMulV2(x, y, adj_x, adj_y)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require, scalar
 from tfe.ops._declare import op
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._matrices import check_matrices
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
@@ -99,6 +100,16 @@ def diagonal_part(x: Array, k: Array, padding: Array, *, align: str) -> Array:
     return result
 
 
+# As in TensorFlow, a padding value gets no gradient.
+gradient(
+    "MatrixDiagPartV3",
+    input=lambda g, k, input_shape, align: ops.MatrixDiagV3(
+        g, k, input_shape[-2], input_shape[-1], 0, align
+    ),
+    forward=lambda input_tangent, k, align: ops.MatrixDiagPartV3(input_tangent, k, 0, align),
+)
+
+
 @op(
     "MatrixSetDiagV3",
     "input: T; diagonal: T; k: int32",
@@ -116,6 +127,14 @@ def set_diagonal(x: Array, diagonal: Array, k: Array, *, align: str) -> Array:
     wanted = x.shape[:-2] + band.packed_shape
     require(diagonal.shape == wanted, f"'diagonal' must have shape {show(wanted)}")
     return _fill_band(x.copy(), band, diagonal, align)
+
+
+def _set_diagonal_gradient(g: Value, k: Value, align: str) -> tuple[Value, Value]:
+    band = ops.MatrixDiagPartV3(g, k, 0, align)
+    return ops.MatrixSetDiagV3(g, ops.ZerosLike(band), k, align), band
+
+
+gradient("MatrixSetDiagV3", {("input", "diagonal"): _set_diagonal_gradient}, forward="linear")
 
 
 def _band_to_hold(length: int, low: int, high: int, rows: int, columns: int) -> Band:
@@ -163,6 +182,15 @@ def from_diagonal(
     return _fill_band(result, band, diagonal, align)
 
 
+gradient(
+    "MatrixDiagV3",
+    diagonal=lambda g, k, align: ops.MatrixDiagPartV3(g, k, 0, align),
+    forward=lambda diagonal_tangent, k, num_rows, num_cols, align: ops.MatrixDiagV3(
+        diagonal_tangent, k, num_rows, num_cols, 0, align
+    ),
+)
+
+
 @op(
     "MatrixBandPart",
     "input: T; num_lower: Tindex; num_upper: Tindex",
@@ -188,3 +216,10 @@ def band_part(x: Array, num_lower: Array, num_upper: Array) -> Array:
     if lower >= 0:
         kept &= ~np.tri(rows, columns, -lower - 1, bool)
     return np.where(kept, x, np.array(b"" if x.dtype.kind == "O" else 0, x.dtype))
+
+
+gradient(
+    "MatrixBandPart",
+    input=lambda g, num_lower, num_upper: ops.MatrixBandPart(g, num_lower, num_upper),
+    forward="linear",
+)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfe.ops._checks import require
 from tfe.ops._declare import COMPLEX, INTEGERS, op
+from tfe.ops._gradients import Value, conj, gradient, ops
 from tfe.ops._matrices import multiply
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
@@ -127,6 +128,7 @@ def _sample(equation: str, *shapes: Shape, fails: bool = False) -> Sample:
         _sample("ij,jk->ik", (2, 3), (3, 4)),
         _sample("bqd,bkd->kbq", (2, 3, 2), (2, 4, 2)),
         _sample("...ij,...j->...i", (2, 1, 2, 3), (3, 3)),
+        _sample("ai...i,b...->...b", (2, 3, 1, 3), (2, 2, 2)),
         _sample("iij->j", (2, 2, 3)),
         _sample("i->ii", (3,)),
         _sample("i,i->i", (2,), (1,), fails=True),
@@ -146,3 +148,43 @@ def einsum(inputs: list[Array], *, equation: str) -> Any:
     result = np.zeros(plan.output_shape, product.dtype)  # A repeated label fills a diagonal.
     np.einsum(result, plan.output, plan.product)[...] = product
     return result
+
+
+def _input_gradient(term: str, shape: Value, rank: int, known: list[tuple[str, Value]]) -> Value:
+    """`known` has the terms and values of the output's gradient and of any other input."""
+    sources, values = ",".join(source for source, _ in known), [value for _, value in known]
+    named = term.replace("...", "")
+    shared = "".join(label for label in dict.fromkeys(named) if label in sources)
+    private = "".join(label for label in dict.fromkeys(named) if label not in sources)
+    may_broadcast = len(known) > 1 and "..." in sources
+    if not private and not may_broadcast:
+        return ops.Einsum(values, f"{sources}->{term}")
+
+    labels = _labels(term, rank - len(named))
+    batch = [label for label in labels if isinstance(label, int)]
+    order = [labels.index(label) for label in (*private, *batch, *shared)]
+    sizes = ops.GatherV2(shape, np.array(order, np.int32), 0)
+    result = ops.Einsum(values, f"{sources}->...{shared}")
+    if may_broadcast:
+        wanted = sizes[len(private) :]
+        axes = ops.BroadcastGradientArgs(wanted, ops.Shape(result)).r0
+        result = ops.Reshape(ops.Sum(result, axes), wanted)
+    if private:  # These were only summed over, so the gradient is the same all along them.
+        result = ops.BroadcastTo(result, sizes)
+    return ops.Einsum([result], f"{private}...{shared}->{term}")
+
+
+def _einsum_gradient(
+    g: Value, inputs: list[Value], inputs_shape: list[Value], inputs_rank: list[int], equation: str
+) -> list[Value]:
+    left, output = equation.split("->")
+    terms = left.split(",")
+    gradients = []
+    for index, term in enumerate(terms):
+        others = [(terms[i], conj(x)) for i, x in enumerate(inputs) if i != index]
+        known = [(output, g), *others]
+        gradients.append(_input_gradient(term, inputs_shape[index], inputs_rank[index], known))
+    return gradients
+
+
+gradient("Einsum", inputs=_einsum_gradient, forward="multilinear")

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require, shape_from
 from tfe.ops._declare import COMPLEX, op
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array, DType
 
@@ -18,7 +19,7 @@ SINGLE: dict[str, Any] = {"Treal": "float32", "Tcomplex": "complex64"}
 DOUBLE: dict[str, Any] = {"Treal": "float64", "Tcomplex": "complex128"}
 
 
-def transform(name: str, rank: int, *, inverse: bool) -> None:
+def transform(name: str, opposite: str, rank: int, *, inverse: bool) -> None:
     @op(
         name,
         "input: Tcomplex",
@@ -38,11 +39,18 @@ def transform(name: str, rank: int, *, inverse: bool) -> None:
                 x = np.fft.ifft(x, axis=axis) if inverse else np.fft.fft(x, axis=axis)
         return x
 
+    def adjoint(g: Value, input_shape: Value) -> Value:
+        size = ops.Cast(ops.Prod(input_shape[-rank:], 0), g.dtype)
+        unscaled = getattr(ops, opposite)(g)
+        return unscaled / size if inverse else unscaled * size
 
-transform("FFT", 1, inverse=False)
-transform("IFFT", 1, inverse=True)
-transform("FFT2D", 2, inverse=False)
-transform("IFFT2D", 2, inverse=True)
+    gradient(name, input=adjoint, forward="linear")
+
+
+transform("FFT", "IFFT", 1, inverse=False)
+transform("IFFT", "FFT", 1, inverse=True)
+transform("FFT2D", "IFFT2D", 2, inverse=False)
+transform("IFFT2D", "FFT2D", 2, inverse=True)
 
 
 def _signal_length(fft_length: Array, real: DType, spectrum: DType) -> int:
@@ -59,6 +67,20 @@ def _check_width(x: Array, needed: int) -> None:
         not 0 < x.shape[-1] < needed,
         f"'fft_length' needs {needed} elements along the last axis of 'input'",
     )
+
+
+def _bin_weights(spectrum: Value, fft_length: Value) -> Value:
+    """The share of each bin in the inverse transform. Most also stand for their mirror images."""
+    bins = ops.Range(0, ops.Shape(spectrum)[-1], 1)
+    copies = ops.SelectV2(ops.Equal(2 * bins % fft_length, 0), 1, 2)
+    return ops.Cast(copies, spectrum.dtype) / ops.Cast(fft_length, spectrum.dtype)
+
+
+def _fit_width(x: Value, shape: Value) -> Value:
+    """Crops the last axis, or pads it with zeros, to get this shape."""
+    cropped = ops.Slice(x, ops.ZerosLike(shape), ops.Minimum(shape, ops.Shape(x)))
+    missing = shape - ops.Shape(cropped)
+    return ops.Pad(cropped, ops.Pack([ops.ZerosLike(missing), missing], axis=1))
 
 
 @op(
@@ -81,6 +103,15 @@ def rfft(x: Array, fft_length: Array, *, Treal: DType, Tcomplex: DType) -> Array
     return np.fft.rfft(x, length)
 
 
+gradient(
+    "RFFT",
+    input=lambda g, fft_length, input_shape, Treal: _fit_width(
+        ops.IRFFT(g / _bin_weights(g, fft_length), fft_length, Treal), input_shape
+    ),
+    forward="linear",
+)
+
+
 @op(
     "IRFFT",
     "input: Tcomplex; fft_length: int32",
@@ -89,6 +120,7 @@ def rfft(x: Array, fft_length: Array, *, Treal: DType, Tcomplex: DType) -> Array
     samples=[
         Sample(rand(2, 5), [8], **SINGLE),
         Sample(rand(4), [5], **DOUBLE),
+        Sample(rand(3), [5], **DOUBLE),
         Sample(rand(0, 3), [4], **SINGLE),
         Sample(rand(3), [6], fails=True),
     ],
@@ -99,3 +131,11 @@ def irfft(x: Array, fft_length: Array, *, Treal: DType, Tcomplex: DType) -> Arra
     if not x.size or not length:
         return np.zeros((*x.shape[:-1], length), Treal._numpy)
     return np.fft.irfft(x, length)
+
+
+def _irfft_gradient(g: Value, fft_length: Value, input_shape: Value, Tcomplex: DType) -> Value:
+    spectrum = ops.RFFT(g, fft_length, Tcomplex)
+    return _fit_width(spectrum * _bin_weights(spectrum, fft_length), input_shape)
+
+
+gradient("IRFFT", input=_irfft_gradient, forward="linear")

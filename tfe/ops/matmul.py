@@ -121,6 +121,7 @@ FACTOR = f"{{{FLOATS}, uint8, {SIGNED}, {COMPLEX}}}"
     "BatchMatMulV3",
     f"Ta: {FACTOR}; Tb: {FACTOR}; Tout: {{{TYPES}, int16}}",
     *BROADCASTS,
+    Sample(rand(2, 2, 3), rand(3, 2), Ta="float64", Tb="float64", Tout="float64"),
     Sample([[100, -100]], [[100], [3]], Ta="int8", Tb=["int8", "uint8"], Tout="int32"),
 )
 def mixed_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, Tout: DType) -> Any:
