@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfe.ops._declare import FLOATS
+from tfe.ops._gradients import gradient, ops
 from tfe.ops._pooling import (
     POOL_3D,
     SETUPS_2D,
@@ -30,6 +31,9 @@ from tfe.runtime.dtypes import Array
 AVERAGE_2D = f"{WINDOW_2D}; {PADDING}; {FORMAT_2D}; T: {{{FLOATS}}}"
 AVERAGE_3D = f"{POOL_3D}; T: {{{FLOATS}}}"
 
+# TensorFlow has no float64 kernel in three dimensions, so one sample must do without.
+_SETUPS_3D = [*SETUPS_3D, (*SETUPS_3D[1][:2], SETUPS_3D[1][2] | {"T": "float32"})]
+
 
 def _grad_samples(setups: list[Any]) -> list[Sample]:
     return [Sample(image, rand(*output), **attrs) for image, output, attrs in setups]
@@ -46,7 +50,7 @@ def _counts(axes: Axes, dtype: np.dtype[Any]) -> Array:
 
 
 @pool("AvgPool", "value: T", AVERAGE_2D, forward_samples(SETUPS_2D))
-@pool("AvgPool3D", "input: T", AVERAGE_3D, forward_samples(SETUPS_3D))
+@pool("AvgPool3D", "input: T", AVERAGE_3D, forward_samples(_SETUPS_3D))
 def average_pool(image: Array, *, call: Call) -> Array:
     layout = Layout(call.attrs)
     image = layout.read(call.input_names[0], image)
@@ -59,8 +63,20 @@ def average_pool(image: Array, *, call: Call) -> Array:
     return layout.write(sums)
 
 
+gradient(
+    "AvgPool",
+    value=lambda g, value_shape, attrs: ops.AvgPoolGrad(value_shape, g, **attrs),
+    forward="linear",
+)
+gradient(
+    "AvgPool3D",
+    input=lambda g, input_shape, attrs: ops.AvgPool3DGrad(input_shape, g, **attrs),
+    forward="linear",
+)
+
+
 @pool("AvgPoolGrad", "orig_input_shape: int32; grad: T", AVERAGE_2D, _grad_samples(SETUPS_2D))
-@pool("AvgPool3DGrad", "orig_input_shape: int32; grad: T", AVERAGE_3D, _grad_samples(SETUPS_3D))
+@pool("AvgPool3DGrad", "orig_input_shape: int32; grad: T", AVERAGE_3D, _grad_samples(_SETUPS_3D))
 def average_pool_grad(sizes: Array, grad: Array, *, call: Call) -> Array:
     layout = Layout(call.attrs)
     shape = layout.read_shape("orig_input_shape", sizes)
@@ -75,3 +91,7 @@ def average_pool_grad(sizes: Array, grad: Array, *, call: Call) -> Array:
             spread[along(dim, positions)] += grad[along(dim, windows)]
         grad = spread
     return layout.write(grad)
+
+
+gradient("AvgPoolGrad", grad=lambda g, attrs: ops.AvgPool(g, **attrs), forward="linear")
+gradient("AvgPool3DGrad", grad=lambda g, attrs: ops.AvgPool3D(g, **attrs), forward="linear")

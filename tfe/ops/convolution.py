@@ -6,8 +6,18 @@ from typing import Any
 from tfe.ops._checks import check_rank, require, shape_from
 from tfe.ops._convolve import convolve, filter_gradient, input_gradient
 from tfe.ops._declare import FLOATS, INDEX, op
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
-from tfe.ops._windows import ANY_PADDING, FORMAT_2D, FORMAT_3D, PADDING, Axes, Layout, output_shape
+from tfe.ops._windows import (
+    ANY_PADDING,
+    FORMAT_2D,
+    FORMAT_3D,
+    PADDING,
+    Attrs,
+    Axes,
+    Layout,
+    output_shape,
+)
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError, UnimplementedError
@@ -175,3 +185,42 @@ def depthwise_to_filter(image: Array, sizes: Array, grad: Array, *, call: Call) 
     axes, grouped = _depthwise_windows(layout, image.shape, shape)
     grad = _read_gradient(layout, grad, image.shape, grouped, axes)
     return filter_gradient(image, grouped, grad, axes).reshape(shape)
+
+
+def _differentiate(conv: str, to_input: str, to_filter: str) -> None:
+    """The three ops are the partial derivatives of one trilinear form, so they need no others."""
+
+    def run(name: str, attrs: Attrs, *inputs: Value) -> Value:
+        return getattr(ops, name)(*inputs, **attrs)
+
+    gradient(
+        conv,
+        input=lambda g, input_shape, filter, attrs: run(to_input, attrs, input_shape, filter, g),
+        filter=lambda g, input, filter_shape, attrs: run(to_filter, attrs, input, filter_shape, g),
+        forward="multilinear",
+    )
+    gradient(
+        to_input,
+        filter=lambda g, filter_shape, out_backprop, attrs: run(
+            to_filter, attrs, g, filter_shape, out_backprop
+        ),
+        out_backprop=lambda g, filter, attrs: run(conv, attrs, g, filter),
+        forward="multilinear",
+    )
+    gradient(
+        to_filter,
+        input=lambda g, input_shape, out_backprop, attrs: run(
+            to_input, attrs, input_shape, g, out_backprop
+        ),
+        out_backprop=lambda g, input, attrs: run(conv, attrs, input, g),
+        forward="multilinear",
+    )
+
+
+_differentiate("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
+_differentiate("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2")
+_differentiate(
+    "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropInput",
+    "DepthwiseConv2dNativeBackpropFilter",
+)

@@ -1,12 +1,14 @@
-"""Maximum pooling and its gradient."""
+"""Maximum pooling and its first and second gradients."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tfe.ops._checks import check_rank
 from tfe.ops._declare import FLOATS, INTEGERS
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._pooling import (
     POOL_3D,
     SETUPS_2D,
@@ -23,6 +25,7 @@ from tfe.ops._samples import Sample, rand
 from tfe.ops._windows import (
     ANY_PADDING,
     FORMAT_2D,
+    PADDING,
     UP_TO_FLOAT,
     Attrs,
     Axes,
@@ -30,6 +33,7 @@ from tfe.ops._windows import (
     Layout,
     along,
     as_indices,
+    each_tap,
     lowest,
     output_shape,
     reduce_axis,
@@ -51,7 +55,15 @@ from tfe.runtime.errors import UnimplementedError
             explicit_paddings=[0, 0, 1, 0, 1, 1, 0, 0],
             **window_attrs([2, 2], [1, 2], "EXPLICIT"),
         ),
-        Sample(rand(1, 2, 2, 4), ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID"),
+        Sample(np.ones((1, 3, 3, 1)), **window_attrs([2, 2], [1, 1], "SAME")),
+        # Pooling over channels has no gradient, here or in TensorFlow.
+        Sample(
+            rand(1, 2, 2, 4),
+            ksize=[1, 1, 1, 2],
+            strides=[1, 1, 1, 2],
+            padding="VALID",
+            smooth=False,
+        ),
     ],
 )
 def max_pool(image: Array, *, call: Call) -> Array:
@@ -84,6 +96,24 @@ def _max_pool(image: Array, attrs: Attrs) -> Array:
     return layout.write(reduce_axis(np.fmax, lowest(attrs["T"]), image, 3, axis))
 
 
+def _at_maxima(image: Value, output: Value, values: Value, attrs: Attrs) -> Value:
+    """MaxPoolGradGrad, which lacks explicit padding. NaN pads, as it equals no maximum."""
+    attrs = dict(attrs)
+    amounts = attrs.pop("explicit_paddings")
+    if amounts:
+        pairs = np.array(amounts, np.int32).reshape(-1, 2)
+        image, values = ops.PadV2(image, pairs, np.nan), ops.Pad(values, pairs)
+        attrs["padding"] = "VALID"
+    return ops.MaxPoolGradGrad(image, output, values, **attrs)
+
+
+gradient(
+    "MaxPool",
+    input=lambda g, input, out, attrs: ops.MaxPoolGrad(input, out, g, **attrs),
+    forward=lambda input, out, input_tangent, attrs: _at_maxima(input, out, input_tangent, attrs),
+)
+
+
 @pool("MaxPool3D", "input: T", f"{POOL_3D}; T: {UP_TO_FLOAT}", forward_samples(SETUPS_3D))
 def max_pool_3d(image: Array, *, call: Call) -> Array:
     layout = Layout(call.attrs)
@@ -91,28 +121,56 @@ def max_pool_3d(image: Array, *, call: Call) -> Array:
     return layout.write(reduce_windows(np.fmax, -np.inf, image, pool_windows(layout, image.shape)))
 
 
-def _read_max_grad(
-    layout: Layout, image: Array, output: Array, grad: Array
-) -> tuple[Array, Array, Array, Axes]:
+gradient(
+    "MaxPool3D",
+    input=lambda g, input, out, attrs: ops.MaxPool3DGrad(input, out, g, **attrs),
+    forward=lambda input, out, input_tangent, attrs: ops.MaxPool3DGradGrad(
+        input, out, input_tangent, **attrs
+    ),
+)
+
+
+def _read_originals(layout: Layout, image: Array, output: Array) -> tuple[Array, Array, Axes]:
     image = layout.read("orig_input", image)
     if window_sizes(layout)[1][-1] != 1:
         raise UnimplementedError("'strides' must be 1 for the channels")
     axes = pool_windows(layout, image.shape)
     shape = output_shape(len(image), axes, image.shape[-1])
-    output = layout.read_like("orig_output", output, shape)
-    return image, output, layout.read_like("grad", grad, shape), axes
+    return image, layout.read_like("orig_output", output, shape), axes
+
+
+def _differentiate(name: str, transpose: Callable[..., Value]) -> None:
+    """The op is linear in 'grad', and piecewise constant in the other two."""
+    gradient(
+        name,
+        orig_input=lambda orig_input: ops.ZerosLike(orig_input),
+        orig_output=lambda orig_output: ops.ZerosLike(orig_output),
+        grad=lambda g, orig_input, orig_output, attrs: transpose(orig_input, orig_output, g, attrs),
+    )
+
+
+# An image and its maxima. Random maxima would be no element of their windows.
+_IMAGE, _MAXIMA = np.array([[1, 4, 2], [3, 0, 5]]), np.array([4, 5])
+_ORIGINALS_2D = _IMAGE.reshape(1, 2, 3, 1), _MAXIMA.reshape(1, 1, 2, 1)
+_ORIGINALS_3D = _IMAGE.reshape(1, 2, 1, 3, 1), _MAXIMA.reshape(1, 1, 1, 2, 1)
+_ATTRS_2D = window_attrs([2, 2], [1, 1], "VALID")
+_ATTRS_3D = window_attrs([2, 1, 2], [1, 1, 1], "VALID")
 
 
 @pool(
     "MaxPoolGrad",
     "orig_input: T; orig_output: T; grad: T",
     f"{WINDOW_2D}; {ANY_PADDING}; {FORMAT_2D}; T: {{{FLOATS}, {INTEGERS}}} = DT_FLOAT",
-    [Sample(rand(*x), rand(*y), rand(*y), **attrs) for x, y, attrs in SETUPS_2D],
+    [
+        Sample(*_ORIGINALS_2D, rand(1, 1, 2, 1), **_ATTRS_2D),
+        *(Sample(np.ones(x), np.ones(y), rand(*y), **attrs) for x, y, attrs in SETUPS_2D),
+    ],
 )
 def max_pool_grad(image: Array, output: Array, grad: Array, *, call: Call) -> Array:
     """A window's gradient goes to its first maximum, or to its first element if that is NaN."""
     layout = Layout(call.attrs)
-    image, _, grad, axes = _read_max_grad(layout, image, output, grad)
+    image, output, axes = _read_originals(layout, image, output)
+    grad = layout.read_like("grad", grad, output.shape)
     if not (image.size and grad.size):
         return layout.write(np.zeros_like(image))
     missing = np.isnan(image)
@@ -123,6 +181,9 @@ def max_pool_grad(image: Array, output: Array, grad: Array, *, call: Call) -> Ar
     result = _to_first_maxima(np.where(missing, -np.inf, image), np.where(stuck, 0, grad), axes)
     np.add.at(result, corners, np.where(stuck, grad, 0))
     return layout.write(result)
+
+
+_differentiate("MaxPoolGrad", _at_maxima)
 
 
 def _to_first_maxima(image: Array, grad: Array, axes: Axes) -> Array:
@@ -159,14 +220,10 @@ def _select(mask: Array, values: Array) -> Array:
     "orig_input: TInput; orig_output: TInput; grad: T",
     f"{POOL_3D}; T: {UP_TO_FLOAT} = DT_FLOAT; TInput: {UP_TO_FLOAT} = DT_FLOAT",
     [
-        Sample(
-            [[[[[1], [4], [2]]], [[[3], [0], [5]]]]],
-            [[[[[4], [5]]]]],
-            rand(1, 1, 1, 2, 1),
-            **window_attrs([2, 1, 2], [1, 1, 1], "VALID"),
-        ),
+        Sample(*_ORIGINALS_3D, rand(1, 1, 1, 2, 1), **_ATTRS_3D),
+        # At ties, TensorFlow's second gradient is not the transpose of its first.
         *(
-            Sample(rand(*x, low=1, high=1), rand(*y, low=1, high=1), rand(*y), **attrs)
+            Sample(np.ones(x), np.ones(y), rand(*y), smooth=False, **attrs)
             for x, y, attrs in SETUPS_3D
         ),
     ],
@@ -174,9 +231,50 @@ def _select(mask: Array, values: Array) -> Array:
 def max_pool_3d_grad(image: Array, output: Array, grad: Array, *, call: Call) -> Array:
     """Unlike in two dimensions, every element within 1e-5 of the output gets the whole gradient."""
     layout = Layout(call.attrs)
-    image, output, grad, axes = _read_max_grad(layout, image, output, grad)
+    image, output, axes = _read_originals(layout, image, output)
+    grad = layout.read_like("grad", grad, output.shape)
     result = np.zeros(image.shape, grad.dtype)
     for pairs in itertools.product(*(axis.steps() for axis in axes)) if grad.size else ():
         windows, positions = as_indices(pairs)
         result[positions] += _select(abs(image[positions] - output[windows]) < 1e-5, grad[windows])
     return layout.write(result)
+
+
+_differentiate("MaxPool3DGrad", lambda x, y, g, attrs: ops.MaxPool3DGradGrad(x, y, g, **attrs))
+
+
+@pool(
+    "MaxPoolGradGrad",
+    "orig_input: T; orig_output: T; grad: T",
+    f"{WINDOW_2D}; {PADDING}; {FORMAT_2D}; T: {{{FLOATS}, {INTEGERS}}}",
+    [
+        Sample(*_ORIGINALS_2D, rand(1, 2, 3, 1), **_ATTRS_2D),
+        *(Sample(np.ones(x), np.ones(y), rand(*x), **attrs) for x, y, attrs in SETUPS_2D),
+    ],
+)
+@pool(
+    "MaxPool3DGradGrad",
+    "orig_input: T; orig_output: T; grad: T",
+    f"{POOL_3D}; T: {{{FLOATS}, {INTEGERS}}}",
+    [
+        # Its gradient is MaxPool3DGrad, which has no float64.
+        Sample(*_ORIGINALS_3D, rand(1, 2, 1, 3, 1), T=["float32", "float16", "int32"], **_ATTRS_3D),
+        *(
+            Sample(np.ones(x), np.ones(y), rand(*x), T="float32", smooth=False, **attrs)
+            for x, y, attrs in SETUPS_3D
+        ),
+    ],
+)
+def max_pool_grad_grad(image: Array, output: Array, grad: Array, *, call: Call) -> Array:
+    """Each window takes 'grad' at its first element that equals the output, or 0 if none does."""
+    layout = Layout(call.attrs)
+    image, output, axes = _read_originals(layout, image, output)
+    grad = layout.read_like("grad", grad, image.shape)
+    result = np.zeros(output.shape, grad.dtype)
+    for _, windows, positions in reversed([*each_tap(axes)]) if result.size else ():
+        np.copyto(result[windows], grad[positions], where=image[positions] == output[windows])
+    return layout.write(result)
+
+
+_differentiate("MaxPoolGradGrad", lambda x, y, g, attrs: ops.MaxPoolGrad(x, y, g, **attrs))
+_differentiate("MaxPool3DGradGrad", lambda x, y, g, attrs: ops.MaxPool3DGrad(x, y, g, **attrs))

@@ -10,8 +10,9 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import FLOATS, INTEGERS, op
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
-from tfe.ops._windows import PADDING, Axes, Index, Layout, each_tap, lowest, output_shape
+from tfe.ops._windows import PADDING, Attrs, Axes, Index, Layout, each_tap, lowest, output_shape
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import UnimplementedError
@@ -28,7 +29,7 @@ SETUPS = [
 ]
 
 
-def gradient(name: str, output: str) -> Callable[[Any], Any]:
+def _backprop(name: str, output: str) -> Callable[[Any], Any]:
     samples = [Sample(rand(*x), rand(*w), rand(*y), tolerance=4, **a) for x, w, y, a in SETUPS]
     return op(name, "input: T; filter: T; out_backprop: T", output, ATTRS, samples=samples)
 
@@ -64,6 +65,13 @@ def dilate(image: Array, filters: Array, *, call: Call) -> Array:
     return result
 
 
+gradient(
+    "Dilation2D",
+    input=lambda g, input, filter, attrs: ops.Dilation2DBackpropInput(input, filter, g, **attrs),
+    filter=lambda g, input, filter, attrs: ops.Dilation2DBackpropFilter(input, filter, g, **attrs),
+)
+
+
 def _winners(
     image: Array, filters: Array, grad: Array, axes: Axes, call: Call
 ) -> tuple[Array, Array]:
@@ -92,7 +100,7 @@ def _accumulate(shape: tuple[int, ...], index: tuple[Array, ...], grad: Array) -
     return result
 
 
-@gradient("Dilation2DBackpropInput", "in_backprop: T")
+@_backprop("Dilation2DBackpropInput", "in_backprop: T")
 def dilate_to_input(image: Array, filters: Array, grad: Array, *, call: Call) -> Array:
     axes = _windows(image, filters, call)
     taps = _winners(image, filters, grad, axes, call)
@@ -105,7 +113,62 @@ def dilate_to_input(image: Array, filters: Array, grad: Array, *, call: Call) ->
     return _accumulate(image.shape, (batch, *positions, channel), grad)
 
 
-@gradient("Dilation2DBackpropFilter", "filter_backprop: T")
+@_backprop("Dilation2DBackpropFilter", "filter_backprop: T")
 def dilate_to_filter(image: Array, filters: Array, grad: Array, *, call: Call) -> Array:
     taps = _winners(image, filters, grad, _windows(image, filters, call), call)
     return _accumulate(filters.shape, (*taps, np.arange(filters.shape[2])), grad)
+
+
+def _patches(image: Value, taps: Value, windows: Value, fill: float, attrs: Attrs) -> Value:
+    """In ops, every window of the padded image: [batch, rows, columns, *taps, channels]."""
+    strides, rates = attrs["strides"][1:3], attrs["rates"][1:3]
+    spans = (windows - 1) * strides + (taps - 1) * rates + 1
+    excess = ops.Maximum(spans - ops.Shape(image)[1:3], 0)
+    amounts = ops.Pack([excess // 2, excess - excess // 2], axis=1)
+    image = ops.PadV2(image, ops.Pad(amounts, [[1, 1], [0, 0]]), fill)
+    for axis in (1, 0):
+        starts = ops.Range(0, windows[axis], 1) * strides[axis]
+        positions = starts[:, None] + ops.Range(0, taps[axis], 1) * rates[axis]
+        image = ops.GatherV2(image, positions, axis + 1)
+    return ops.Transpose(image, [0, 1, 3, 2, 4, 5])
+
+
+def _at_winners(
+    image: Value,
+    filters: Value,
+    shape: Value,
+    attrs: Attrs,
+    *,
+    of_image: Value = None,
+    of_filter: Value = None,
+) -> Value:
+    """What each window's winning tap finds in a tensor like the image, or in one like the filter.
+
+    That is the transpose of a backprop op, for which TensorFlow has no op.
+    """
+    taps, windows = ops.Shape(filters)[:2], shape[1:3]
+    sums = _patches(image, taps, windows, -np.inf, attrs) + filters
+    if of_image is None:
+        values = ops.BroadcastTo(of_filter, ops.Shape(sums))
+    else:
+        values = _patches(of_image, taps, windows, 0, attrs)
+    count = taps[:1] * taps[1:]
+    flat = ops.ConcatV2([shape[:3], count, shape[3:]], 0)
+    wins = ops.OneHot(ops.ArgMax(ops.Reshape(sums, flat), 3), count[0], True, False, axis=3)
+    return ops.Sum(ops.SelectV2(wins, ops.Reshape(values, flat), 0), 3)
+
+
+gradient(
+    "Dilation2DBackpropInput",
+    out_backprop=lambda g, input, filter, out_backprop_shape, attrs: _at_winners(
+        input, filter, out_backprop_shape, attrs, of_image=g
+    ),
+    forward="linear",
+)
+gradient(
+    "Dilation2DBackpropFilter",
+    out_backprop=lambda g, input, filter, out_backprop_shape, attrs: _at_winners(
+        input, filter, out_backprop_shape, attrs, of_filter=g
+    ),
+    forward="linear",
+)

@@ -1,4 +1,8 @@
-"""Batch normalisation and local response normalisation, and their gradients."""
+"""Batch normalisation and local response normalisation, and their gradients.
+
+As in TensorFlow, no gradient flows into the means and variances that batch normalisation is given,
+or out of those that it returns.
+"""
 
 import math
 from typing import Any
@@ -7,10 +11,11 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import op
+from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
-from tfe.ops._windows import FORMAT_2D, UP_TO_FLOAT, Axis, reduce_axis
+from tfe.ops._windows import FORMAT_2D, UP_TO_FLOAT, Attrs, Axis, reduce_axis
 from tfe.runtime.call import Call
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, DType, float32
 from tfe.runtime.errors import InvalidArgumentError
 
 EPSILON = "epsilon: float = 0.0001"
@@ -26,13 +31,28 @@ def _without_reserves(outputs: list[Array]) -> list[Array]:
     return outputs[:3]
 
 
+def _only_y(outputs: list[Value]) -> list[Value]:
+    return outputs[:1]
+
+
 _IMAGE = rand(2, 3, 2, 3)
 _STATISTICS = (rand(3), rand(3), rand(3), rand(3, low=0.5))
 BATCH_SAMPLES = [
-    Sample(_IMAGE, *_STATISTICS, compare=lambda outputs: outputs[:5]),
+    Sample(_IMAGE, *_STATISTICS, compare=lambda outputs: outputs[:5], smooth=_only_y),
     Sample(_IMAGE, *_STATISTICS, is_training=False, epsilon=0.01, compare=_without_reserves),
-    Sample(_IMAGE, *_STATISTICS, exponential_avg_factor=0.25, compare=_without_reserves),
-    Sample(_IMAGE, rand(3), rand(3), [], [], data_format="NCHW", compare=_without_reserves),
+    Sample(
+        _IMAGE, *_STATISTICS, exponential_avg_factor=0.25, compare=_without_reserves, smooth=_only_y
+    ),
+    Sample(
+        _IMAGE,
+        rand(3),
+        rand(3),
+        [],
+        [],
+        data_format="NCHW",
+        compare=_without_reserves,
+        smooth=_only_y,
+    ),
     Sample(_IMAGE, rand(1), *_STATISTICS[1:], fails=True),
 ]
 
@@ -105,7 +125,13 @@ def _blend(old: Array, new: Array, factor: float) -> Array:
     f"T: {UP_TO_FLOAT}; U: {{bfloat16, float}}; {AVERAGING}; {MODE}",
     samples=[
         *BATCH_SAMPLES,
-        Sample(rand(2, 2, 1, 2, 3), *_STATISTICS, data_format="NDHWC", compare=_without_reserves),
+        Sample(
+            rand(2, 2, 1, 2, 3),
+            *_STATISTICS,
+            data_format="NDHWC",
+            compare=_without_reserves,
+            smooth=_only_y,
+        ),
     ],
     widen=True,
 )
@@ -113,17 +139,59 @@ def batch_norm_v3(*inputs: Array, call: Call) -> tuple[Any, ...]:
     return *batch_norm(*inputs, call=call), 0
 
 
+def _through_batch_norm(
+    g0: Value,
+    x: Value,
+    scale: Value,
+    out3: Value,
+    out4: Value,
+    epsilon: float,
+    data_format: str,
+    is_training: bool,
+) -> list[Value]:
+    """Serves both versions of the op, since the third reserve space is never read."""
+    vectors = [_cast(vector, float32) for vector in (scale, out3, out4)]
+    found = ops.FusedBatchNormGradV3(
+        g0, x, *vectors, vectors[-1], epsilon, data_format, is_training
+    )
+    return [found[0], _cast(found[1], scale.dtype), _cast(found[2], scale.dtype)]
+
+
+def _cast(x: Value, dtype: DType) -> Value:
+    return x if x.dtype is dtype else ops.Cast(x, dtype)
+
+
+for _name in ("FusedBatchNorm", "FusedBatchNormV3"):
+    gradient(_name, {("x", "scale", "offset"): _through_batch_norm})
+
+
+def _grad_samples(*reserve: int) -> list[Sample]:
+    """In training the gradient takes the reserves for the statistics of x, which these are not.
+
+    TensorFlow's next derivative overlooks how the mean inside the variance depends on x.
+    """
+    inputs = (_IMAGE, _IMAGE, *_STATISTICS[1:], *reserve)
+    return [
+        Sample(*inputs, tolerance=4, smooth=False, tf_gradient="first"),
+        Sample(*inputs, tolerance=4, is_training=False),
+        Sample(*inputs, tolerance=4, data_format="NCHW", smooth=False, tf_gradient="first"),
+        Sample(rand(1, 3, 2, 3), *inputs[1:], fails=True),
+    ]
+
+
+@op(
+    "FusedBatchNormGrad",
+    "y_backprop: T; x: T; scale: T; reserve_space_1: T; reserve_space_2: T",
+    "x_backprop: T; scale_backprop: T; offset_backprop: T; reserve_space_3: T; reserve_space_4: T",
+    f"T: {{float}}; {EPSILON}; {FORMAT_2D}; is_training: bool = true",
+    samples=_grad_samples(),
+)
 @op(
     "FusedBatchNormGradV3",
     "y_backprop: T; x: T; scale: float; reserve_space_1: U; reserve_space_2: U; reserve_space_3: U",
     "x_backprop: T; scale_backprop: U; offset_backprop: U; reserve_space_4: U; reserve_space_5: U",
     f"T: {UP_TO_FLOAT}; U: {{float}}; {EPSILON}; {MODE}",
-    samples=[
-        Sample(_IMAGE, _IMAGE, *_STATISTICS[1:], 0, tolerance=4),
-        Sample(_IMAGE, _IMAGE, *_STATISTICS[1:], 0, tolerance=4, is_training=False),
-        Sample(_IMAGE, _IMAGE, *_STATISTICS[1:], 0, tolerance=4, data_format="NCHW"),
-        Sample(rand(1, 3, 2, 3), _IMAGE, *_STATISTICS[1:], 0, fails=True),
-    ],
+    samples=_grad_samples(0),
     widen=True,
 )
 def batch_norm_grad(
@@ -132,8 +200,7 @@ def batch_norm_grad(
     scale: Array,
     mean: Array,
     variance: Array,
-    _: Array,
-    *,
+    *_: Array,
     epsilon: float,
     data_format: str,
     is_training: bool,
@@ -152,6 +219,54 @@ def batch_norm_grad(
         grad = grad - to_offset / count
         grad -= centered
     return np.moveaxis(grad * (scale * inverse), -1, axis), covariance * inverse, to_offset, (), ()
+
+
+def _through_batch_norm_grad(
+    g0: Value,
+    g1: Value,
+    g2: Value,
+    y_backprop: Value,
+    x: Value,
+    scale: Value,
+    reserve_space_1: Value,
+    reserve_space_2: Value,
+    attrs: Attrs,
+) -> list[Value]:
+    dtype, channel = x.dtype, 1 if attrs["data_format"][1] == "C" else x.ndim - 1
+    others = [axis for axis in range(x.ndim) if axis != channel]
+    g0, grad, x = (_cast(image, float32) for image in (g0, y_backprop, x))
+    g1, g2, scale, mean, variance = (
+        ops.Reshape(vector, [-1] + [1] * (x.ndim - 1 - channel))
+        for vector in (g1, g2, scale, reserve_space_1, reserve_space_2)
+    )
+
+    def average(image: Value) -> Value:
+        return ops.Mean(image, others, keep_dims=True)
+
+    if attrs["is_training"]:  # Made anew, so that higher derivatives see them depend on x.
+        mean = average(x)
+        variance = average(ops.Square(x - mean))
+    inverse = ops.Rsqrt(variance + attrs["epsilon"])
+    normal = (x - mean) * inverse
+
+    def to_x(image: Value) -> Value:
+        """Multiplies by the Jacobian of `normal`, which is symmetric."""
+        if attrs["is_training"]:
+            image = image - average(image) - normal * average(image * normal)
+        return image * inverse
+
+    # The op's outputs are scale * to_x(grad), sum(grad * normal) and sum(grad).
+    moved_g, moved_grad = to_x(g0), to_x(grad)
+    for_x = g1 * moved_grad
+    if attrs["is_training"]:  # The Jacobian depends on x too.
+        bend = normal * average(g0 * moved_grad) + moved_g * average(grad * normal)
+        for_x -= scale * inverse * (bend + moved_grad * average(g0 * normal))
+    for_grad = scale * moved_g + g1 * normal + g2
+    return [_cast(for_grad, dtype), _cast(for_x, dtype), ops.Sum(g0 * moved_grad, others)]
+
+
+for _name in ("FusedBatchNormGrad", "FusedBatchNormGradV3"):
+    gradient(_name, {("y_backprop", "x", "scale"): _through_batch_norm_grad})
 
 
 def _neighbour_sums(x: Array, radius: int) -> Array:
@@ -184,6 +299,9 @@ def local_response(x: Array, *, depth_radius: int, bias: float, alpha: float, be
     return x * (bias + alpha * _neighbour_sums(x * x, depth_radius)) ** -beta
 
 
+gradient("LRN", input=lambda g, input, out, attrs: ops.LRNGrad(g, input, out, **attrs))
+
+
 @op(
     "LRNGrad",
     "input_grads: T; input_image: T; output_image: T",
@@ -204,3 +322,25 @@ def local_response_grad(
     norm = bias + alpha * _neighbour_sums(x * x, depth_radius)
     through_norm = _neighbour_sums(grad * y / norm, depth_radius)
     return grad * norm**-beta - 2 * alpha * beta * x * through_norm
+
+
+def _through_local_response_grad(
+    g: Value, input_grads: Value, input_image: Value, output_image: Value, attrs: Attrs
+) -> list[Value]:
+    dtype, alpha, beta = g.dtype, attrs["alpha"], attrs["beta"]
+    g, grad, x, y = (_cast(image, float32) for image in (g, input_grads, input_image, output_image))
+    channels = ops.Range(0, ops.Shape(x)[3], 1)
+    band = ops.Cast(abs(channels[:, None] - channels) <= attrs["depth_radius"], float32)
+
+    def neighbour_sums(image: Value) -> Value:
+        return ops.BatchMatMulV2(image, band)
+
+    norm = attrs["bias"] + alpha * neighbour_sums(x * x)
+    scaled = -2 * alpha * beta * g
+    direct, indirect = g * norm**-beta, neighbour_sums(scaled * x) / norm
+    for_norm = -(beta * direct + indirect * y) * grad / norm
+    for_x = scaled * neighbour_sums(grad * y / norm) + 2 * alpha * x * neighbour_sums(for_norm)
+    return [_cast(found, dtype) for found in (direct + indirect * y, for_x, indirect * grad)]
+
+
+gradient("LRNGrad", {("input_grads", "input_image", "output_image"): _through_local_response_grad})
