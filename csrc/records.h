@@ -12,6 +12,8 @@
 #define TFE_UPCALL  // Written in tfe/capi/upcalls.py, called from C.
 #endif
 
+#include "dlpack_records.h"
+
 enum { MAX_RANK = 64, MAX_NESTING = 64, ALIGNMENT = 64 };
 
 // The value of an opaque pointer: a kind, a generation and a slot in the table. Never an address.
@@ -106,6 +108,7 @@ typedef struct Op {
   Ref self;
   Ref attrs;  // The same record as a TFE_OpAttrs, once asked for.
   Ref context;
+  Ref cancellation;
   Name* name;
   Name* device;
   Ref* inputs;
@@ -213,6 +216,7 @@ TFE_UPCALL Name* run_op(Ref op, TFE_ARRAY(size) const char* signature, size_t si
 
 TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice* callbacks,
                            void* info);
+TFE_UPCALL Ref handle_on_device(Ref context, const char* device_name, Ref tensor);
 TFE_UPCALL void* host_pointer(Ref handle);
 
 // With TFE_DEBUG: where a record was made or deleted.

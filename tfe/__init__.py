@@ -8,11 +8,13 @@ import importlib as _importlib
 from tfe import autodiff, devices, errors, raw_ops
 from tfe.api import startup as _startup
 from tfe.api.extending import register_kernel, register_op
-from tfe.api.scopes import device, load_plugin, register_custom_device
+from tfe.api.registration import load_plugin, register_custom_device
 from tfe.api.tracing import trace
 from tfe.api.values import Variable, constant
 from tfe.autodiff.custom import RegisterGradient, custom_gradient
 from tfe.autodiff.tape import GradientTape
+from tfe.runtime.cancellation import CancellationManager
+from tfe.bridge.capsules import from_dlpack
 from tfe.runtime.context import Context, current_context
 from tfe.runtime.custom import CustomDevice, Operation
 from tfe.runtime.dispatch import execute
@@ -40,12 +42,16 @@ from tfe.runtime.dtypes import (
 from tfe.runtime.dtypes import bool_ as bool
 from tfe.runtime.dtypes import float16 as half
 from tfe.runtime.dtypes import float64 as double
+from tfe.runtime.executors import Executor
+from tfe.runtime.scopes import device
 from tfe.runtime.tensor import Tensor
 
 __all__ = [
+    "CancellationManager",
     "Context",
     "CustomDevice",
     "DType",
+    "Executor",
     "GradientTape",
     "Operation",
     "RegisterGradient",
@@ -68,6 +74,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_dlpack",
     "half",
     "int8",
     "int16",

@@ -4,7 +4,7 @@ import os
 
 from tfe import ops
 from tfe.api.tracing import trace_until_exit
-from tfe.bridge import leaks, pointers
+from tfe.bridge import capsules, leaks, pointers
 from tfe.runtime import context, forking, registry
 
 
@@ -18,6 +18,7 @@ def _load_listed_plugins(new: context.Context) -> None:
 def start() -> None:
     registry.loaders.append(ops.load)
     pointers.install()
+    capsules.install()
     forking.install()
     leaks.report_at_exit()
     context.on_new_context.append(_load_listed_plugins)

@@ -26,14 +26,19 @@ def _aligned_bytes(size: int) -> Array:
     return block[-address_of(block) % lib.ALIGNMENT :][:size]
 
 
+def aligned_copy(array: Array) -> Array:
+    dense = _aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+    dense[...] = array
+    return dense
+
+
 def expose(tensor: Tensor) -> Array:
     """A CPU tensor's elements, dense and at an address that no longer changes."""
     array: Array = tensor._value
     is_ours_alone = array.base is None and array.nbytes <= _MOST_TO_ALIGN
     if array.flags.c_contiguous and not (is_ours_alone and address_of(array) % lib.ALIGNMENT):
         return array
-    dense = _aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
-    dense[...] = array
+    dense = aligned_copy(array)
     with _exposing:
         if tensor._value is array:
             tensor._value = dense

@@ -10,8 +10,11 @@ MODULES = {
     "records.h": ["upcalls", "execute"],
     "tensorflow/c/c_api.h": ["device_lists"],
     "tensorflow/c/eager/c_api.h": ["contexts", "handles", "ops"],
-    "tensorflow/c/eager/c_api_experimental.h": ["contexts", "handles", "ops"],
+    "tensorflow/c/eager/c_api_experimental.h": ["contexts", "executors", "handles", "ops"],
+    "tfe/parallel_device.h": ["parallel_device"],
+    "tensorflow/c/eager/dlpack.h": ["dlpack"],
     "tfe/plugin.h": ["plugin"],
+    "tfe/tape.h": ["tape"],
 }
 
 

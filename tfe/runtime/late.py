@@ -11,5 +11,7 @@ ops: Any  # runtime/raw.py: every op as a function.
 to_tensor: Callable[..., Any]  # runtime/convert.py
 copy_tensor: Callable[..., Any]  # runtime/copies.py
 read_tensor: Callable[..., Any]  # runtime/copies.py
+to_capsule: Callable[..., Any]  # bridge/capsules.py
+dlpack_device: Callable[[Any], tuple[int, int]]  # bridge/capsules.py
 to_pointer: Callable[[Any], int]  # bridge/pointers.py
 from_pointer: Callable[[int, str], Any]  # bridge/pointers.py

@@ -61,6 +61,20 @@ class Tensor(Operators):
         tensor: Tensor = late.from_pointer(address, "TFE_TensorHandle")
         return tensor
 
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A DLPack capsule over the tensor's memory, which must not be written to."""
+        return late.to_capsule(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return late.dlpack_device(self)
+
     def _tensor(self) -> "Tensor":
         return self
 

@@ -1,0 +1,19 @@
+"""dlpack.h, apart from the deleters in csrc/dlpack.c."""
+
+from tfe.bridge import arrays, dlpack
+from tfe.bridge.library import Pointer, ffi, lib
+from tfe.runtime.context import Context
+from tfe.runtime.tensor import Tensor
+
+
+def TFE_GetDLDevice(tensor: Tensor) -> Pointer:
+    return lib.tfe_new_dl_device(*dlpack.device_of(tensor))
+
+
+def TFE_HandleToDLPack(tensor: Tensor) -> Pointer:
+    dlpack.check_exportable(tensor, versioned=False)
+    return dlpack.export(arrays.expose(tensor), tensor.dtype)
+
+
+def TFE_HandleFromDLPack(managed: Pointer, context: Context) -> Tensor:
+    return dlpack.adopt(ffi.cast("DLManagedTensor*", managed))
