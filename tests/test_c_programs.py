@@ -6,7 +6,7 @@ import pytest
 
 from tests.helpers import ROOT, build, example_plugin, run
 
-PROGRAMS = ["caller_mistakes", "device_mistakes", "dlpack", "process"]
+PROGRAMS = ["caller_mistakes", "device_mistakes", "dlpack", "monitoring", "process", "gradients"]
 TESTS = [
     (p, name)
     for p in PROGRAMS

@@ -13,8 +13,8 @@ from tfe.api.tracing import trace
 from tfe.api.values import Variable, constant
 from tfe.autodiff.custom import RegisterGradient, custom_gradient
 from tfe.autodiff.tape import GradientTape
-from tfe.runtime.cancellation import CancellationManager
 from tfe.bridge.capsules import from_dlpack
+from tfe.runtime.cancellation import CancellationManager
 from tfe.runtime.context import Context, current_context
 from tfe.runtime.custom import CustomDevice, Operation
 from tfe.runtime.dispatch import execute
@@ -81,6 +81,7 @@ __all__ = [
     "int32",
     "int64",
     "load_plugin",
+    "monitoring",
     "raw_ops",
     "register_custom_device",
     "register_kernel",
@@ -97,9 +98,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name != "testing":  # Imported only on use, to keep start-up quick.
+    if name not in ("monitoring", "testing"):  # Imported only on use, to keep start-up quick.
         raise AttributeError(f"module 'tfe' has no attribute {name!r}")
-    return _importlib.import_module("tfe.testing")
+    return _importlib.import_module(f"tfe.{name}")
 
 
 _startup.start()

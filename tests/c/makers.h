@@ -14,4 +14,34 @@ MAKER(TFE_TensorHandle,
               : filled(2, 2, 1))
 MAKER(TFE_TensorDebugInfo, TFE_TensorHandleTensorDebugInfo(fresh("TFE_TensorHandle"), status))
 MAKER(TFE_Op, TFE_NewOp(context, draw(2) ? "AddV2" : "Neg", status))
+MAKER(TFE_Executor, TFE_NewExecutor(draw(2), true, draw(3)))
+MAKER(TFE_CancellationManager, TFE_NewCancellationManager())
+MAKER(TFE_Tape, TFE_NewTape(draw(2), status))
+MAKER(TFE_ForwardAccumulator, TFE_NewForwardAccumulator(NULL, NULL, 0, status))
 MAKER(TFE_OpAttrs, TFE_OpGetAttrs(fresh("TFE_Op")))
+
+// A metric's name must be unique.
+static const char* metric_name(void) {
+  static char name[32];
+  static int count;
+  snprintf(name, sizeof name, "/walk/%d", count++);
+  return name;
+}
+
+#define METRIC(type, ...) \
+  MAKER(TFE_Monitoring##type, TFE_MonitoringNew##type(metric_name(), __VA_ARGS__))
+#define METRICS(family, ...)               \
+  METRIC(family##0, __VA_ARGS__)           \
+  METRIC(family##1, __VA_ARGS__, "a")      \
+  METRIC(family##2, __VA_ARGS__, "a", "b") \
+  MAKER(TFE_Monitoring##family##Cell,      \
+        TFE_MonitoringGetCell##family##0(fresh("TFE_Monitoring" #family "0")))
+
+MAKER(TFE_MonitoringBuckets, TFE_MonitoringNewExponentialBuckets(1, 2, 3))
+METRICS(Counter, status, "")
+METRICS(IntGauge, status, "")
+METRICS(BoolGauge, status, "")
+METRICS(StringGauge, status, "")
+METRIC(StringGauge3, status, "", "a", "b", "c")
+METRIC(StringGauge4, status, "", "a", "b", "c", "d")
+METRICS(Sampler, fresh("TFE_MonitoringBuckets"), status, "")

@@ -14,7 +14,12 @@ PRELUDE = """
 #include <typeinfo>
 namespace tensorflow {}
 using namespace tensorflow;  // Where TensorFlow's dlpack.h puts its functions.
+// Where TensorFlow has the meaningless `const void`, on which compilers warn, tfe has `void`.
+template <class R, class... A> void (*without_const(R (*)(A...)))(A...);
 """
+CONST_VOID = "TFE_MonitoringStringGaugeCellValue"
+# TensorFlow has no such file. It is reached through c_api_experimental.h.
+SPLIT_OFF = "tensorflow/c/eager/c_api_monitoring.h"
 
 
 def facts():
@@ -25,7 +30,8 @@ def facts():
         if function.header in HEADERS:
             listed = ", ".join(parameter.type for parameter in function.parameters)
             # The cast fails to compile unless the result and every parameter match.
-            name = f"static_cast<{function.result} (*)({listed})>(&{function.name})"
+            adjust = "without_const" if function.name == CONST_VOID else ""
+            name = f"static_cast<{function.result} (*)({listed})>({adjust}(&{function.name}))"
             yield f'printf("{function.name} %s\\n", typeid(decltype({name})).name());'
     for body in re.findall(r"enum \w* ?\{([^}]*)\}", api.types):
         for name in re.findall(r"(\w+) =", body):
@@ -50,7 +56,7 @@ def fields(body):
 
 
 def printed(flags, folder):
-    includes = "".join(f'#include "{name}"\n' for name in HEADERS)
+    includes = "".join(f'#include "{name}"\n' for name in HEADERS if name != SPLIT_OFF)
     source = PRELUDE + includes + "int main() {\n" + "\n".join(facts()) + "\n}\n"
     subprocess.run(
         ["c++", "-std=c++17", "-w", *flags("--cflags"), "-x", "c++", "-", "-o", folder / "facts"],

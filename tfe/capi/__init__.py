@@ -12,6 +12,7 @@ MODULES = {
     "tensorflow/c/eager/c_api.h": ["contexts", "handles", "ops"],
     "tensorflow/c/eager/c_api_experimental.h": ["contexts", "executors", "handles", "ops"],
     "tfe/parallel_device.h": ["parallel_device"],
+    "tensorflow/c/eager/c_api_monitoring.h": ["monitoring"],
     "tensorflow/c/eager/dlpack.h": ["dlpack"],
     "tfe/plugin.h": ["plugin"],
     "tfe/tape.h": ["tape"],

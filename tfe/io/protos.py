@@ -37,6 +37,10 @@ _MESSAGES = {
     """,
     "AttrEntry": "bytes key = 1; AttrValue value = 2",
     "NameAttrList": "bytes name = 1; repeated AttrEntry attr = 2",
+    "HistogramProto": """
+        double min = 1; double max = 2; double num = 3; double sum = 4; double sum_squares = 5;
+        repeated double bucket_limit = 6; repeated double bucket = 7
+    """,
     "DeviceCountEntry": "string key = 1; int32 value = 2",
     "ConfigProto": """
         repeated DeviceCountEntry device_count = 1; bool allow_soft_placement = 7;

@@ -1,0 +1,14 @@
+"""Counters, gauges and samplers, shared with the C API."""
+
+from tfe.io.metric_cells import ExponentialBuckets
+from tfe.io.metrics import BoolGauge, Counter, IntGauge, Sampler, StringGauge, collect
+
+__all__ = [
+    "BoolGauge",
+    "Counter",
+    "ExponentialBuckets",
+    "IntGauge",
+    "Sampler",
+    "StringGauge",
+    "collect",
+]
