@@ -1,6 +1,7 @@
 """Runs each workload on both libraries, in turns, and prints a Markdown table."""
 
 import compileall
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,8 +17,8 @@ LIBRARIES = ("tfe", "tensorflow")
 Measure = Callable[[Path, str], float]  # Of a folder with the built programs, and a library.
 
 
-def _number(command: list[str | Path]) -> float:
-    done = subprocess.run(command, capture_output=True, text=True)
+def _number(command: list[str | Path], **variables: str) -> float:
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return float(done.stdout)
@@ -36,6 +37,13 @@ def start_up(folder: Path, library: str) -> float:
     return (in_c("first_result")(folder, library) - start) * 1000
 
 
+def overlap(folder: Path, library: str) -> float:
+    """The MatMul gets one core, so that there is another for the caller on any machine."""
+    return _number(
+        [folder / library, "overlap"], OPENBLAS_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1"
+    )
+
+
 class Row(NamedTuple):
     title: str
     unit: str
@@ -51,6 +59,8 @@ ROWS = [
     Row("Peak memory at first result", "MB", in_c("peak_memory"), 0.15),
     Row("Memory growth over a million ops", "MB", in_c("growth"), None, turns=1),
     Row("Small op from Python", "µs", in_python("small_op"), 0.15, turns=2),
+    Row("Tape over 40 small ops, with its gradient", "µs", in_python("tape"), 0.15, turns=2),
+    Row("Async MatMul beside own work, share of the time in turn", "", overlap, None, turns=1),
 ]
 
 

@@ -107,6 +107,41 @@ static double first_result(TFE_TensorHandle* x) {
   return now();
 }
 
+static void spin(double seconds) {
+  // Counted in this thread's own processor time, so that it is work and not waiting.
+  struct timespec start, time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+  do {
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  } while ((double)(time.tv_sec - start.tv_sec) + (double)(time.tv_nsec - start.tv_nsec) * 1e-9 <
+           seconds);
+}
+
+// The quickest time for a MatMul of `x` and `own` seconds of the caller's work.
+static double time_matmul_beside(TFE_TensorHandle* x, double own) {
+  double best = 1e9;
+  for (int round = 0; round < 5; round++) {
+    double start = now();
+    TFE_TensorHandle* product = run("MatMul", x);
+    spin(own);
+    TFE_ContextAsyncWait(context, status);
+    check();
+    if (now() - start < best) best = now() - start;
+    TFE_DeleteTensorHandle(product);
+  }
+  return best;
+}
+
+// The time with an asynchronous executor as a share of that without, when the caller's own work
+// takes as long as the MatMul. 0.5 is full overlap.
+static double overlap(void) {
+  TFE_TensorHandle* x = ones((int64_t[]){2048, 2048}, 2);
+  double own = time_matmul_beside(x, 0);
+  double in_turn = time_matmul_beside(x, own);
+  TFE_ContextSetExecutorForThread(context, TFE_NewExecutor(true, true, 0));
+  return time_matmul_beside(x, own) / in_turn;
+}
+
 int main(int argc, char** argv) {
   const char* name = argc == 2 ? argv[1] : "";
   status = TF_NewStatus();
@@ -118,6 +153,8 @@ int main(int argc, char** argv) {
     result = time_small_op(x);
   } else if (strcmp(name, "forwarded_op") == 0) {
     result = time_small_op(on_custom_device(x));
+  } else if (strcmp(name, "overlap") == 0) {
+    result = overlap();
   } else if (strcmp(name, "growth") == 0) {
     result = growth(x);
   } else if (strcmp(name, "first_result") == 0) {

@@ -124,9 +124,11 @@ def _checks(boundary: Boundary, parameter: Parameter) -> list[str]:
     kind = boundary.kind(c_type)
     if parameter.count:
         count = f"(int64_t){parameter.count}"
-        lines = [f'if (!call.failed) check_array({name}, {count}, "{name}", "{parameter.count}");']
-        if kind:
-            lines.append(f'if (!call.failed) check_refs({name}, {count}, KIND_{kind}, "{name}");')
+        when = f"if (!call.failed && {name})" if parameter.optional else "if (!call.failed)"
+        lines = [f'{when} check_array({name}, {count}, "{name}", "{parameter.count}");']
+        if kind and not parameter.is_output:
+            optional = int(parameter.optional)
+            lines.append(f'{when} check_refs({name}, {count}, KIND_{kind}, {optional}, "{name}");')
         return lines
     if boundary.is_ref(c_type):
         check = f'check_ref((Ref){name}, KIND_{kind}, "{name}")'
@@ -182,6 +184,8 @@ def _entry_point(boundary: Boundary, function: Function) -> str:
     )
     if name in boundary.refusals:
         body.append(f"else {_call(boundary, function, 'refused')}")
+    for output in (p for p in arguments if p.is_output):
+        body.append(f"if (call.failed) clear_outputs({output.name}, {output.count});")
     body.append("end_call(&call);")
     if result != "void":
         body.append("return result;")

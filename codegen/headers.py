@@ -15,7 +15,7 @@ CSRC = ROOT / "csrc"
 MARKS = ("TF_CAPI_EXPORT", "TFE_SHARED", "TFE_UPCALL")
 SYSTEM_HEADERS = ("stdbool.h", "stddef.h", "stdint.h")
 FUNCTION = re.compile(rf"({'|'.join(MARKS)})\s+([^;(]+?)\s*\b(\w+)\s*\(([^;]*)\);")
-ARRAY = re.compile(r"TFE_ARRAY\s*\(([^)]*)\)")
+ARRAY = re.compile(r"TFE_(?:ARRAY|OUTPUTS)\s*\(([^)]*)\)")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Parameter:
     declaration: str  # Such as "const int64_t* dims".
     optional: bool
     count: str | None  # The expression for an array's length.
+    is_output: bool
 
     @property
     def type(self) -> str:
@@ -78,7 +79,9 @@ def read_api() -> Api:
 def _preprocess() -> Iterator[tuple[str, str]]:
     """Yields the text of each header in order, with tfe's marks kept and no system header."""
     source = "".join(f'#include "{header}"\n' for header in [*public_headers(), "records.h"])
-    marks = [f"-D{mark}={mark}" for mark in (*MARKS, "TFE_OPTIONAL", "TFE_ARRAY(n)")]
+    marks = [
+        f"-D{mark}={mark}" for mark in (*MARKS, "TFE_OPTIONAL", "TFE_ARRAY(n)", "TFE_OUTPUTS(n)")
+    ]
     with tempfile.TemporaryDirectory() as empty:
         for name in SYSTEM_HEADERS:
             Path(empty, name).touch()
@@ -110,4 +113,10 @@ def _parameter(text: str) -> Parameter:
     array = ARRAY.search(text)
     declaration = ARRAY.sub("", text).replace("TFE_OPTIONAL", "").strip()
     name = re.findall(r"\(\*(\w+)\)", declaration) or re.findall(r"(\w+)$", declaration)
-    return Parameter(name[0], declaration, "TFE_OPTIONAL" in text, array[1] if array else None)
+    return Parameter(
+        name[0],
+        declaration,
+        "TFE_OPTIONAL" in text,
+        array[1] if array else None,
+        "TFE_OUTPUTS" in text,
+    )

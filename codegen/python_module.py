@@ -59,6 +59,7 @@ def _describe_argument(
         count = names.index(parameter.count.lstrip("*"))
         is_bytes = parameter.type in ("const void*", "const char*")
         form = "bytes" if is_bytes else boundary.kind(parameter.type) or "raw"
+        form = "outputs" if parameter.is_output else form
     return [parameter.name, form, count]
 
 

@@ -33,7 +33,7 @@ static void run(Op* op, int room) {
   write_signature(op, signature);
   op->running++;
   Name* physical = NULL;
-  if (!take_shortcut(op, signature, size, &physical))
+  if (op->cancellation || !take_shortcut(op, signature, size, &physical))
     physical = run_op(op->self, signature, size, room);
   op->running--;
   if (physical) {

@@ -45,7 +45,8 @@ void* allocate(size_t size);
 
 void use_status(Ref status, const char* argument);
 void* check_ref(Ref ref, int kind, const char* argument);
-void check_refs(const void* refs, int64_t count, int kind, const char* argument);
+void check_refs(const void* refs, int64_t count, int kind, bool optional, const char* argument);
+void clear_outputs(void* refs, int count);
 void check_pointer(bool present, const char* argument);
 void check_array(const void* items, int64_t count, const char* argument, const char* count_name);
 void check_enum(int value, int lowest, int highest, const char* type, const char* argument);

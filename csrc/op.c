@@ -71,6 +71,7 @@ void impl_TFE_OpReset(Op* op, const char* text, const char* device_text) {
   op->mistake = NULL;
   op->name = name;
   op->device = device;
+  op->cancellation = 0;
   op->next_argument = 0;
   op->log_size = 0;
 }
@@ -84,6 +85,8 @@ void impl_TFE_OpSetDevice(Op* op, const char* text) {
   Name* device = device_name(text);
   if (device) op->device = device;
 }
+
+void impl_TFE_OpSetCancellationManager(Op* op, Ref manager) { op->cancellation = manager; }
 
 Handle* impl_TFE_OpGetFlatInput(Op* op, int index) {
   if (index >= 0 && index < op->input_count) return tfe_record(op->inputs[index]);

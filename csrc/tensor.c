@@ -143,6 +143,29 @@ Tensor* impl_TF_NewTensor(TF_DataType dtype, const int64_t* dims, int rank, void
   return copy;
 }
 
+Handle* refused_TFE_NewTensorHandleFromDeviceMemory(Ref context, const char* device,
+                                                    TF_DataType dtype, const int64_t* dims,
+                                                    int rank, void* data, size_t size,
+                                                    Deallocator deallocator, void* arg) {
+  (void)context, (void)device;
+  refused_TF_NewTensor(dtype, dims, rank, data, size, deallocator, arg);
+  return NULL;
+}
+
+Handle* impl_TFE_NewTensorHandleFromDeviceMemory(Ref context, const char* device, TF_DataType dtype,
+                                                 const int64_t* dims, int rank, void* data,
+                                                 size_t size, Deallocator deallocator, void* arg) {
+  Storage memory = {.data = data, .size = size, .deallocator = deallocator, .deallocator_arg = arg};
+  if (!shape_fits(dtype, dims, rank, size)) {
+    free_memory(&memory);
+    return NULL;
+  }
+  Tensor* tensor = new_tensor(dtype, dims, rank, memory);
+  Ref handle = tensor ? handle_on_device(context, device, tensor->self) : 0;
+  impl_TF_DeleteTensor(tensor);
+  return tfe_record(handle);
+}
+
 void impl_TF_DeleteTensor(Tensor* tensor) {
   if (!tensor) return;
   Storage* storage = tensor->storage;

@@ -72,9 +72,9 @@ def run(*command, env=None, expect=0, leaks=False, cwd=None):
         errors="replace",
         timeout=300,
     )
-    assert done.returncode == expect, done.stdout + done.stderr
-    assert leaks or "tfe: leaked" not in done.stderr, done.stderr
-    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == expect, (done.stdout + done.stderr)[-3000:]
+    assert leaks or "tfe: leaked" not in done.stderr, done.stderr[-3000:]
+    assert "Traceback" not in done.stderr, done.stderr[-3000:]
     return done
 
 

@@ -25,7 +25,7 @@ def pointers(function):
     return [
         p
         for p in BOUNDARY.arguments(function)
-        if BOUNDARY.kind(p.type) and (p.count or BOUNDARY.is_ref(p.type))
+        if BOUNDARY.kind(p.type) and (p.count or BOUNDARY.is_ref(p.type)) and not p.is_output
     ]
 
 
@@ -69,11 +69,18 @@ def caller(function):
     ]
     call = f"{function.name}({', '.join(names)})"
     if BOUNDARY.is_ref(function.result):
-        call = f'keep("{BOUNDARY.kind(function.result)}", {call}, {int(not BORROWED.search(function.name))})'
+        call = (
+            f'keep("{BOUNDARY.kind(function.result)}", {call}, '
+            f"{int(not BORROWED.search(function.name))})"
+        )
     lines += [f"{call};"]
     if is_delete(function) and pointers(function):
         lines += [f"if (!culprit) disown({names[0]});"]
     lines += AFTERWARDS.get(function.name, [])
+    for p in (p for p in function.parameters if p.is_output):
+        lines += [
+            f'for (int i = 0; i < {p.count}; i++) keep("TFE_TensorHandle", {p.name}[i], true);'
+        ]
     lines += [
         f'check_outcome("{function.name}", {"reported" if BOUNDARY.status(function) else "NULL"});'
     ]

@@ -90,7 +90,10 @@ def test_wheel_from_an_sdist_built_elsewhere(source, tmp_path):
 
     static = install(SYSTEM_PYTHON, tmp_path / "system", wheel)
     use(static, tmp_path)
-    source = "import sys, tfe; tfe.load_plugin('device.so'); print('libpython' in open('/proc/self/maps').read())"
+    source = (
+        "import sys, tfe; tfe.load_plugin('device.so'); print('libpython' in "
+        "open('/proc/self/maps').read())"
+    )
     assert call(static / "bin/python", "-c", source, cwd=tmp_path) == "False\n"
 
 

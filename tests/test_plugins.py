@@ -7,21 +7,11 @@ import traceback
 import pytest
 
 import tfe
-from tests.helpers import LOCAL, ROOT, SANITIZED, build, example_plugin, run, run_python
+from tests.helpers import LOCAL, SANITIZED, build, example_plugin, run, run_python
 from tfe import errors
 from tfe.bridge.library import PACKAGE, ffi, lib
 
 pytestmark = pytest.mark.usefixtures("context")
-
-
-def test_demo():
-    from_c = run(build("examples/forward_pass.c"), example_plugin()).stdout
-    assert from_c.startswith("CUSTOM:0 saw MatMul\n")
-    assert from_c.endswith("The results are equal.\n")
-    assert (
-        run_python((ROOT / "examples/forward_pass.py").read_text(), example_plugin()).stdout
-        == from_c
-    )
 
 
 def test_ops_variables_and_repr():

@@ -55,7 +55,7 @@ def test_names_of_a_custom_device(name):
     device = register()
     with tfe.device(name):
         assert placed() == "CUSTOM:0"
-    assert device.ops[0][2:] == ({"T": tfe.int32}, f"{LOCAL}CUSTOM:0", 1)
+    assert device.ops[0][2:] == ({"T": tfe.int32}, f"{LOCAL}CUSTOM:0", 1, None)
 
 
 def test_scopes_nest_and_belong_to_their_thread():

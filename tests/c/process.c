@@ -142,3 +142,59 @@ TEST(plugin_twice) {
   TFE_LoadPlugin(new_context(), link, "", status);
   OK();
 }
+
+static TFE_Context* async_context(void) {
+  TFE_ContextOptions* options = TFE_NewContextOptions();
+  TFE_ContextOptionsSetAsync(options, 1);
+  TFE_Context* context = TFE_NewContext(options, status);
+  TFE_DeleteContextOptions(options);
+  return context;
+}
+
+TEST(fork_and_exit_with_pending_work) {
+  TFE_Context* context = async_context();
+  Handle x = filled(600, 600, 1), product = run(context, "MatMul", "", x, x);
+  pid_t child = fork();
+  alarm(120);
+  CHECK(take(run(context, "Neg", "", product, NULL)) == -600);
+  for (int i = 0; i < 5; i++) TFE_DeleteTensorHandle(run(context, "MatMul", "", x, x));
+  TFE_DeleteTensorHandle(product);
+  TFE_DeleteTensorHandle(x);
+  int result;
+  CHECK(!child || (waitpid(child, &result, 0) == child && result == 0));
+}
+
+TEST(sixteen_threads_share_an_async_context) {
+  TFE_Context* context = async_context();
+  TFE_RegisterCustomDevice(context, good_device(), CUSTOM, NULL, status);
+  on_threads(16, count_up, context);
+  TFE_DeleteContext(context);
+}
+
+static void* cancel_soon(void* manager) {
+  usleep(100000);
+  TFE_CancellationManagerStartCancel(manager);
+  return NULL;
+}
+
+TEST(cancelling_wakes_a_collective) {
+  TF_Tensor* number = TF_AllocateTensor(TF_INT32, NULL, 0, 4);
+  *(int32_t*)TF_TensorData(number) = 2;
+  Handle x = filled(1, 1, 1), two = handle_of(number);
+  TFE_Op* op = new_op(async_context(), "CollectiveReduceV2", "", x, two);
+  TFE_OpAddInput(op, two, status);
+  TFE_OpAddInput(op, two, status);
+  TFE_OpSetAttrString(op, "merge_op", "Add", 3);
+  TFE_OpSetAttrString(op, "final_op", "Id", 2);
+  TFE_CancellationManager* manager = TFE_NewCancellationManager();
+  TFE_OpSetCancellationManager(op, manager, status);
+  Handle sum = finish(op);
+  pthread_t thread;
+  pthread_create(&thread, NULL, cancel_soon, manager);
+  TFE_TensorHandleGetStatus(sum, status);
+  CHECK(TF_GetCode(status) == TF_CANCELLED);
+  pthread_join(thread, NULL);
+  TFE_DeleteTensorHandle(sum);
+  TFE_DeleteTensorHandle(x);
+  TFE_DeleteTensorHandle(two);
+}

@@ -59,6 +59,7 @@ static void drop_all(void) {
 }
 
 static void* fresh(const char* name) {
+  TFE_ContextAsyncWait(context, status);  // Clears any error that would refuse the maker's ops.
   void* pointer = kind_named(name)->make();
   CHECK(pointer);
   return keep(name, pointer, true);
@@ -160,6 +161,7 @@ TEST(random_sequence) {
                   : functions[draw(FUNCTIONS)].call)();
   }
   drop_all();
+  TFE_ContextAsyncWait(context, status);
   Handle x = filled(1, 1, 3);
   CHECK(take(run(context, "Neg", CUSTOM, x, NULL)) == -3);
   TFE_DeleteTensorHandle(x);

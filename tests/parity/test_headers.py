@@ -43,8 +43,14 @@ def facts():
             for field in fields(body):
                 member = f"(({name}*)0)->{field}"
                 kind = f"typeid({member}).name()" if field != "u" else '""'
-                yield f'printf("{name}.{field} %zu %zu %s\\n", offsetof({name}, {field}), sizeof({member}), {kind});'
-    yield 'printf("%d %d %zu\\n", TFE_CustomDevice().version, TFE_CustomDeviceTensorHandle().version, TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE);'
+                yield (
+                    f'printf("{name}.{field} %zu %zu %s\\n", offsetof({name}, {field}), '
+                    f"sizeof({member}), {kind});"
+                )
+    yield (
+        'printf("%d %d %zu\\n", TFE_CustomDevice().version, '
+        "TFE_CustomDeviceTensorHandle().version, TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE);"
+    )
 
 
 def fields(body):

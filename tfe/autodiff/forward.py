@@ -11,11 +11,11 @@ from tfe.autodiff.steps import CopyStep, Gradients, Step
 from tfe.autodiff.tape import GradientTape, TapeStateError, wants_zeros
 from tfe.autodiff.tensors import is_trainable, serial_of, shape_of, source_tensor
 from tfe.runtime import dtypes, errors
+from tfe.runtime.context import current_context
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dispatch import execute
 from tfe.runtime.plans import Plan
 from tfe.runtime.raw import ops
-from tfe.runtime.state import scoped
 from tfe.runtime.tensor import Tensor
 
 
@@ -80,6 +80,9 @@ class ForwardAccumulator(Recorder):
         )
         self._keep(tensor, tensors.move(tangent, tensor._kind.device))
 
+    def discard(self) -> None:
+        self._tangents.clear()
+
     def _tangent(self, tensor: Tensor) -> Tensor | None:
         entry = self._tangents.get(tensor._serial)
         return entry[1] if entry else None
@@ -89,7 +92,7 @@ class ForwardAccumulator(Recorder):
 
         def forget(_: object) -> None:
             if accumulator := owner():
-                del accumulator._tangents[serial]
+                accumulator._tangents.pop(serial, None)
 
         self._tangents[serial] = weakref.ref(tensor, forget), tangent
 
@@ -105,8 +108,8 @@ class ForwardAccumulator(Recorder):
         # Tapes and outer accumulators see these ops. This one and inner ones must not.
         active = recording.active()
         visible = [r for i, r in enumerate(active) if not r.runs_ops or i < active.index(self)]
-        where = {"context": plan.call.context} if plan else {}
-        with recording.only(visible), scoped(**where):
+        context = plan.call.context if plan else current_context()
+        with recording.only(visible), tensors.running_rules(context):
             results = _push(step, inputs, outputs, tangents)
             for output, tangent in zip(outputs, results, strict=True):
                 if tangent is not None:

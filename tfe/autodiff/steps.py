@@ -43,7 +43,8 @@ class MissingStep(Step):
 
     def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
         raise errors.MissingGradientError(
-            f"op {self.name} has no gradient; register one, or put a StopGradient after it [no-gradient]"
+            f"op {self.name} has no gradient; register one, or put a StopGradient "
+            "after it [no-gradient]"
         )
 
 

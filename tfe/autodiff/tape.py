@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +12,11 @@ from tfe.autodiff.recording import MakeStep, Recorder
 from tfe.autodiff.steps import Gradients, Step
 from tfe.autodiff.tensors import is_trainable, serial_of, source_tensor
 from tfe.runtime import dtypes, errors
-from tfe.runtime.context import Context
+from tfe.runtime.context import Context, current_context
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.operators import Operators
 from tfe.runtime.plans import Plan
 from tfe.runtime.raw import ops
-from tfe.runtime.state import scoped
 from tfe.runtime.tensor import Tensor
 
 # The serials of a step's inputs and outputs, with 0 for those that no gradient concerns.
@@ -129,6 +128,9 @@ class GradientTape(Recorder):
 
     # ---- The rest is internal. ----
 
+    def discard(self) -> None:
+        self._clear()
+
     def variable_used(self, variable: Any) -> None:
         if self._watches_variables and variable.trainable:
             self.watch(variable)
@@ -152,14 +154,16 @@ class GradientTape(Recorder):
     def _targets(self, target: Any) -> list[Tensor]:
         if self._spent:
             raise TapeStateError(
-                "a tape that is not persistent gives one gradient; make it with persistent=True [tape-state]"
+                "a tape that is not persistent gives one gradient; make it with "
+                "persistent=True [tape-state]"
             )
         values = nest.flatten(target)
         for value in values:
             source_tensor(value, "a target")
             if not is_trainable(value.dtype):
                 raise errors.BadTypeError(
-                    f"a target is {value.dtype.name}, but must be floating or complex [bad-gradient]"
+                    f"a target is {value.dtype.name}, but must be floating or "
+                    "complex [bad-gradient]"
                 )
         with recording.only([*recording.without(self), self]):  # Reading a variable is an op.
             return [value._tensor() for value in values]
@@ -170,7 +174,7 @@ class GradientTape(Recorder):
         if not self._persistent:
             self.__exit__()
         try:
-            with scoped(context=self._context) if self._context else nullcontext():
+            with tensors.running_rules(self._context or current_context()):
                 yield
         finally:
             if not self._persistent:

@@ -1,11 +1,14 @@
 """What differentiation needs to know of a tensor, and to do with one, apart from its rules."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tfe.runtime import copies, dtypes, errors
+from tfe.runtime.context import Context
 from tfe.runtime.cpu import HOST, Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
@@ -13,6 +16,7 @@ from tfe.runtime.dtypes import DType
 from tfe.runtime.operators import Operators
 from tfe.runtime.raw import ops
 from tfe.runtime.shapes import show
+from tfe.runtime.state import scoped
 from tfe.runtime.tensor import Kind, Tensor
 
 # The sizes or, where asking for them would wait or fail, the tensor to ask later.
@@ -41,6 +45,13 @@ def source_tensor(value: Any, role: str) -> Tensor:
         )
     tensor: Tensor = getattr(value, "handle", value)
     return tensor
+
+
+@contextmanager
+def running_rules(context: Context) -> Iterator[None]:
+    """A rule's constants are on CPU:0, and no placement policy of the user's should refuse them."""
+    with scoped(context=context), context.device_policy("silent"):
+        yield
 
 
 def shape_of(tensor: Tensor) -> Shape:
@@ -110,5 +121,6 @@ def check_fits(what: str, value: Tensor, dtype: DType, shape: Shape) -> None:
     if value.dtype is not dtype or (comparable and have != shape):
         shown = [f" {show(sizes)}" if isinstance(sizes, tuple) else "" for sizes in (have, shape)]
         raise errors.BadValueError(
-            f"{what} is {value.dtype.name}{shown[0]}, but must be {dtype.name}{shown[1]} [bad-gradient]"
+            f"{what} is {value.dtype.name}{shown[0]}, but must be "
+            f"{dtype.name}{shown[1]} [bad-gradient]"
         )

@@ -19,7 +19,7 @@ MAX_BYTES = 2**31 - 1  # Protobuf's limit, and so that of every block of bytes.
 
 _READERS: dict[str, Convert] = {
     "text": lambda pointer: text(pointer) if pointer else None,
-    "TFE_TensorHandle": objects.tensor_of,
+    "TFE_TensorHandle": lambda ref: objects.tensor_of(ref) if ref else None,
     "TFE_Op": partial(record, "Op"),
     "TFE_OpAttrs": partial(record, "Op"),
     "TF_Tensor": arrays.from_c,
@@ -55,6 +55,10 @@ def _writer(form: str) -> Convert:
 
 def _read_array(name: str, form: str, items: Pointer, count: Any) -> Any:
     count = count if isinstance(count, int) else count[0]
+    if form == "outputs":
+        return objects.Outputs(items, count)
+    if count and not items:
+        return None
     if form != "bytes":
         return [*map(_reader(form), ffi.unpack(items, count))] if count else []
     if count > MAX_BYTES:

@@ -2,7 +2,8 @@
 
 import ctypes
 import threading
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from tfe.bridge.library import KINDS, Pointer, address, ffi, intern, lib, record, text
 from tfe.runtime import dtypes, errors
@@ -111,7 +112,8 @@ def kind_of_handle(ref: int) -> Kind:
     device = c_devices.get(site.device_id) or _cpus.get(site.device_id)
     if device is None:
         raise errors.FailedPreconditionError(
-            f"the handle is on {text(site.device.text)}, whose context was deleted [context-deleted]"
+            f"the handle is on {text(site.device.text)}, whose context was "
+            "deleted [context-deleted]"
         )
     return device.kind(dtypes.BY_ENUM[site.dtype])
 
@@ -123,8 +125,10 @@ def tensor_of(ref: int) -> Tensor:
     return tensor
 
 
-def handle_for(tensor: Tensor) -> int:
+def handle_for(tensor: Tensor | None) -> int:
     """A reference to a handle for the tensor, to be deleted by whoever gets it."""
+    if tensor is None:
+        return 0
     ref: int = getattr(tensor, "_handle", 0)
     if isinstance(tensor._kind.device, Custom) and type(tensor._value) is ForeignData:
         ref = lib.tfe_revive_handle(tensor._value.handle)
@@ -134,3 +138,14 @@ def handle_for(tensor: Tensor) -> int:
             raise MemoryError
     table[ref] = tensor
     return ref
+
+
+class Outputs(NamedTuple):
+    """A caller's array for new handles."""
+
+    places: Pointer
+    room: int
+
+    def fill(self, tensors: Sequence[Tensor | None]) -> None:
+        for index, tensor in enumerate(tensors):
+            self.places[index] = handle_for(tensor)

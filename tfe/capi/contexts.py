@@ -5,6 +5,7 @@ from typing import Any
 from tfe.bridge.library import Pointer, fill_buffer
 from tfe.runtime import errors, names, plans
 from tfe.runtime.context import Context, Policy
+from tfe.runtime.cpu import HOST
 from tfe.runtime.device import Device
 
 Options = dict[str, Any]  # Keyword arguments for Context.
@@ -17,6 +18,12 @@ def TFE_ContextOptionsSetConfig(options: Options, proto: bytes) -> None:
     options["cpus"] = {entry.key: entry.value for entry in config.device_count}.get("CPU", 1)
     options["soft_placement"] = config.allow_soft_placement
     options["log_placement"] = config.log_device_placement
+    if config.operation_timeout_in_ms > 0:
+        options["operation_timeout"] = config.operation_timeout_in_ms / 1000
+
+
+def TFE_ContextOptionsSetAsync(options: Options, enable: int) -> None:
+    options["enable_async"] = bool(enable)
 
 
 def TFE_ContextOptionsSetDevicePlacementPolicy(options: Options, policy: int) -> None:
@@ -33,6 +40,10 @@ def TFE_DeleteContext(context: Context) -> None:
 
 def TFE_ContextListDevices(context: Context) -> list[Device]:
     return list(context.physical)
+
+
+def TFE_SetLogicalCpuDevices(context: Context, count: int, prefix: str | None) -> None:
+    context.add_cpus(count, names.parse(prefix or "").within(HOST.spec))
 
 
 def TFE_IsCustomDevice(context: Context, name: str) -> bool:

@@ -19,11 +19,21 @@ MAX_SIGNATURE = 8192
 
 def run_op(ref: int, signature: bytes, room: int) -> Pointer:
     op = record("Op", ref)
+    if not op.cancellation:
+        return _run(op, ref, signature, room)
+    with objects.table[op.cancellation].scope():
+        return _run(op, ref, signature, room)
+
+
+def _run(op: Pointer, ref: int, signature: bytes, room: int) -> Pointer:
     make = partial(_make_entry, op)
     plan = (plans.cached(signature, make) if len(signature) <= MAX_SIGNATURE else make()).plan
     call = plan.call
     if call.output_count > room:
-        message = f"{call.op.name} has {call.output_count} outputs, but `*num_retvals` has room for {room}"
+        message = (
+            f"{call.op.name} has {call.output_count} outputs, but `*num_retvals` "
+            f"has room for {room}"
+        )
         raise errors.InvalidArgumentError(f"{message} [output-room]")
 
     inputs = [objects.tensor_of(op.inputs[index]) for index in range(op.input_count)]

@@ -5,6 +5,8 @@ from tfe.bridge.library import Pointer, ffi, fill_buffer, intern
 from tfe.capi.handles import plain_host_tensor
 from tfe.plugins import custom_device
 from tfe.runtime import names, registry
+from tfe.runtime.cpu import Cpu
+from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.process import finish_work, write_reports
 
 __all__ = ["finish_work", "write_reports"]
@@ -26,6 +28,16 @@ def parse_device_name(text: str) -> Pointer:
 
 def add_device(context: int, name: str, callbacks: Pointer, info: Pointer) -> None:
     custom_device.register(objects.table[context], name, callbacks, info)
+
+
+def handle_on_device(context: int, name: str, ref: int) -> int:
+    device = objects.table[context].exact_device(name)
+    if not isinstance(device, Cpu):
+        raise InvalidArgumentError(
+            f"{name} is a custom device; use TFE_NewCustomDeviceTensorHandle [wrong-device]"
+        )
+    tensor = arrays.from_c(ref)
+    return objects.handle_for(tensor._moved(device.kind(tensor.dtype)))
 
 
 def host_pointer(handle: int) -> Pointer:

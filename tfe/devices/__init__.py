@@ -1,5 +1,6 @@
 """The custom devices that come with tfe."""
 
 from tfe.devices.logging import LoggingDevice
+from tfe.devices.parallel import ParallelDevice
 
-__all__ = ["LoggingDevice"]
+__all__ = ["LoggingDevice", "ParallelDevice"]

@@ -1,12 +1,13 @@
 """A custom device that is written in C."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-from tfe.bridge import leaks, objects, op_log
-from tfe.bridge.library import Pointer, ffi, intern, lib, record
+from tfe.bridge import leaks, objects
+from tfe.bridge.lending import as_c_op, as_handles
+from tfe.bridge.library import Pointer, ffi, intern, lib
 from tfe.bridge.objects import ForeignData
 from tfe.bridge.statuses import Status
 from tfe.runtime import errors
@@ -78,17 +79,17 @@ class CDevice(CustomDevice):
             return bool(self._callbacks.shall_pin_to_this_device(ref, status))
 
     def copy_tensor_to_device(self, tensor: Tensor) -> Tensor:
-        with _as_handles([tensor]) as handles:
+        with as_handles([tensor]) as handles:
             return self._produce("copy_tensor_to_device", *handles)
 
     def copy_tensor_from_device(self, tensor: Tensor, target_device_name: str) -> Tensor:
-        with _as_handles([tensor]) as handles:
+        with as_handles([tensor]) as handles:
             return self._produce("copy_tensor_from_device", *handles, to_bytes(target_device_name))
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
         if not self._callbacks.pack:
             return super().pack(tensors)
-        with _as_handles(tensors) as handles:
+        with as_handles(tensors) as handles:
             return self._produce("pack", handles, len(handles))
 
     def shape(self, data: ForeignData) -> list[int]:
@@ -147,34 +148,5 @@ class CDevice(CustomDevice):
             if objects.is_live(ref, "TFE_TensorHandle"):
                 lib.TFE_DeleteTensorHandle(ref)
 
-    @contextmanager
-    def _as_c_op(self, op: Operation) -> Iterator[int]:
-        with _as_handles(op.inputs) as handles:
-            ref = lib.tfe_new_op(
-                self._context, intern(op.name), intern(op.device), handles, len(handles)
-            )
-        if not ref:
-            raise MemoryError
-        c_op = record("Op", ref)
-        c_op.running += 1  # The device only borrows it.
-        try:
-            for name, value in op.attrs.items():
-                op_log.set_attr(c_op, name, value)
-            yield ref
-        finally:
-            c_op.running -= 1
-            lib.TFE_DeleteOp(ref)
-
-
-@contextmanager
-def _as_handles(tensors: Sequence[Tensor]) -> Iterator[list[int]]:
-    """Lends tensors to C as an op lends its inputs, so a callback cannot delete them under us."""
-    handles: list[int] = []
-    try:
-        for tensor in tensors:
-            handles.append(objects.handle_for(tensor))
-            lib.tfe_lend_handle(handles[-1])
-        yield handles
-    finally:
-        for handle in handles:
-            lib.tfe_end_loan(handle)
+    def _as_c_op(self, op: Operation) -> AbstractContextManager[int]:
+        return as_c_op(self.context, op.name, op.device, op.inputs, op.attrs)

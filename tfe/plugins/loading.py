@@ -30,7 +30,8 @@ def load(context: Context, path: str, options: str, *, from_environment: bool = 
     if earlier is not claim:
         if earlier != [True]:
             raise errors.AlreadyExistsError(
-                f"{path!r} is already loaded into this context with the options {options!r} [plugin-twice]"
+                f"{path!r} is already loaded into this context with the options "
+                f"{options!r} [plugin-twice]"
             )
         earlier[:] = claim  # TFE_PLUGINS must not break a program that loads the plugin itself.
         return

@@ -48,7 +48,12 @@ def to_bytes(text: str) -> bytes:
 
 
 def kind_of(value: Any) -> str:
-    return _KINDS.get(type(value), type(value).__name__)
+    return "tensor" if isinstance(value, Tensor) else _KINDS.get(type(value), type(value).__name__)
+
+
+def is_value(value: Any) -> bool:
+    types = {*map(type, value)} if type(value) is tuple else {type(value)}
+    return types <= _KINDS.keys() and len({_KINDS[found] for found in types}) <= 1
 
 
 def to_shape(value: Any) -> TensorShape | None:
@@ -108,7 +113,10 @@ def coerce(op_name: str, attr: AttrDef, value: Any) -> Any:
             raise TypeError
         return tuple(map(convert, value)) if attr.is_list else convert(value)
     except (TypeError, ValueError, KeyError, OverflowError):
-        message = f"{op_name}: attribute '{attr.name}' is a {_describe(attr)}, and cannot be {value!r:.200}"
+        message = (
+            f"{op_name}: attribute '{attr.name}' is a {_describe(attr)}, and "
+            f"cannot be {value!r:.200}"
+        )
         raise BadTypeError(f"{message} [bad-attribute]") from None
 
 

@@ -10,9 +10,10 @@ from tfe.runtime import errors, late, names, plans, process
 from tfe.runtime.cpu import HOST, Cpu, cpu
 from tfe.runtime.custom import Custom, CustomDevice
 from tfe.runtime.device import Device
+from tfe.runtime.executors import Executor
 from tfe.runtime.names import DeviceSpec
-from tfe.runtime.state import Observer, everywhere, scoped, state
-from tfe.runtime.tensor import Tensor
+from tfe.runtime.placement_log import PlacementLog
+from tfe.runtime.state import everywhere, scoped, state
 
 MAX_CPUS = 1024
 
@@ -31,20 +32,9 @@ class Policy(enum.IntEnum):
 
 class _PerThread(threading.local):
     policy: Policy | None = None
+    executor: Executor | None = None
     registered: list[Custom] | None = None  # By the plugin that is being loaded.
     entered: tuple[AbstractContextManager[Any], ...] = ()
-
-
-class _PlacementLog(Observer):
-    def __init__(self, context: "Context") -> None:
-        self.context = context
-
-    def op(
-        self, plan: plans.Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
-    ) -> list[Tensor]:
-        if plan.call.context is self.context:
-            process.log(f"Executing op {plan.call.op.name} in device {plan.device.name}")
-        return proceed()
 
 
 class Context:
@@ -60,22 +50,28 @@ class Context:
         device_policy: str = "silent",
         soft_placement: bool = False,
         log_placement: bool = False,
+        enable_async: bool = False,
+        operation_timeout: float = 30,
     ) -> None:
-        self.physical: list[Cpu] = []
+        self.physical: list[Cpu] = [HOST]
         self.custom: dict[str, Custom] = {}
         self.composites: dict[tuple[Device, ...], Device] = {}
         self.resources: dict[Hashable, Any] = {}  # Named variables and the like.
         self.kernel_state: dict[Hashable, Any] = {}  # Such as how far a seeded op has got.
         self.soft_placement = soft_placement
-        self._placement_log: _PlacementLog | None = None
+        self._placement_log: PlacementLog | None = None
         self.default_policy = _policy(device_policy)
         self.thread = _PerThread()
+        self.operation_timeout = operation_timeout  # In seconds, for ops that wait.
+        self.default_executor = Executor(enable_async)
+        self.thread_executors: dict[int, Executor] = {}  # The asynchronous ones, by thread.
+        self.may_be_async = enable_async  # Until it is, plans need not look for an executor.
         self.steps = 0  # Begun and not yet ended.
         self.closed = False
         self.on_close = ExitStack()
         self._lock = threading.Lock()
-        self._closing = False
-        self.set_cpus(cpus)
+        self.closing = False
+        self.add_cpus(cpus, HOST.spec)
         self.log_placement(log_placement)
         try:
             for prepare in on_new_context:
@@ -88,6 +84,74 @@ class Context:
         """The full names of the physical devices, then of the custom ones."""
         return [device.name for device in self.physical] + list(self.custom)
 
+    def find_device(self, name: str) -> str:
+        """The full name of the first device that a name such as "CPU:1" or "CUSTOM" matches."""
+        full = self.resolve(names.parse_short(name))
+        if full not in self.list_devices():
+            raise self.no_such_device(name)
+        return full
+
+    def add_device(self, device: CustomDevice, name: str) -> str:
+        """Registers a Python device under a full name or a short one. Returns the full one."""
+        if device._registration:
+            raise errors.AlreadyExistsError(
+                f"this device is already registered as {device.name} [name-taken]"
+            )
+        try:
+            return self.register(device, names.complete(name)).name
+        except errors.OpError:
+            device.delete_device()
+            raise
+
+    def custom_device(self, name: str) -> CustomDevice | None:
+        """The custom device that has this full name, if any does."""
+        return self.custom[name].callbacks if name in self.custom else None
+
+    @contextmanager
+    def device_policy(self, policy: str) -> Iterator[None]:
+        """Gives this thread another placement policy for a while."""
+        before, self.thread.policy = self.thread.policy, _policy(policy)
+        try:
+            yield
+        finally:
+            self.thread.policy = before
+
+    @property
+    def executor(self) -> Executor:
+        """The executor for this thread's ops."""
+        return self.thread.executor or self.default_executor
+
+    @executor.setter
+    def executor(self, executor: Executor) -> None:
+        self.thread_executors.pop(threading.get_ident(), None)
+        if executor.is_async():
+            self.thread_executors[threading.get_ident()] = executor
+            if not self.may_be_async:
+                self.may_be_async = True
+                plans.forget()
+        self.thread.executor = executor
+
+    @contextmanager
+    def executor_scope(self, executor: Executor) -> Iterator[None]:
+        """Gives this thread another executor for a while."""
+        before, self.executor = self.executor, executor
+        try:
+            yield
+        finally:
+            self.executor = before
+
+    def async_wait(self) -> None:
+        """Waits for the executors of every thread. Raises the first error, and clears them all."""
+        failures = []
+        for executor in self._executors():
+            try:
+                executor.wait()
+            except errors.OpError as error:
+                failures.append(error)
+                executor.clear_error()
+        if failures:
+            raise failures[0]
+
     @contextmanager
     def as_default(self) -> Iterator[Self]:
         """Makes this the thread's current context for a while, and leaves it open."""
@@ -96,12 +160,14 @@ class Context:
             yield self
 
     def close(self) -> None:
-        """Deletes the custom devices and named variables. Tensors on a CPU stay usable."""
+        """Waits for pending ops, then deletes devices and named variables. CPU tensors live on."""
         with self._lock:
-            if self._closing:
+            if self.closing:
                 return
-            self._closing = True
+            self.closing = True
         try:
+            for executor in self._executors():
+                executor._finish()
             _with_devices.pop(self, None)
             self.delete_devices(self.custom.values())
         finally:
@@ -141,23 +207,33 @@ class Context:
     def policy(self) -> Policy:
         return self.default_policy if self.thread.policy is None else self.thread.policy
 
+    def _executors(self) -> list[Executor]:
+        return [*dict.fromkeys([self.default_executor, *self.thread_executors.values()])]
+
     def check_open(self) -> None:
         if self.closed:
             raise errors.FailedPreconditionError("the context was closed [context-deleted]")
 
-    def set_cpus(self, count: int, where: DeviceSpec = HOST.spec) -> None:
+    def add_cpus(self, count: int, where: DeviceSpec) -> None:
+        """Brings the context from one CPU to `count`."""
         if not 1 <= count <= MAX_CPUS:
             raise errors.InvalidArgumentError(
                 f"a context has 1 to {MAX_CPUS} CPUs, not {count} [bad-count]"
             )
-        self.physical = [cpu(where._replace(type="CPU", id=index)) for index in range(count)]
+        added = [cpu(where._replace(type="CPU", id=index)) for index in range(1, count)]
+        with self._lock:
+            for name in {device.name for device in added}.intersection(self.list_devices()):
+                raise errors.InvalidArgumentError(
+                    f"there is already a device named {name} [name-taken]"
+                )
+            self.physical = [*self.physical, *added]
         plans.forget()
 
     def log_placement(self, enable: bool) -> None:
         with self._lock:
             if self._placement_log:
                 everywhere.remove(self._placement_log)
-            self._placement_log = _PlacementLog(self) if enable else None
+            self._placement_log = PlacementLog(self) if enable else None
             if self._placement_log:
                 everywhere.append(self._placement_log)
 
@@ -165,11 +241,12 @@ class Context:
         spec = names.parse(name)
         if not spec.is_full:
             raise errors.InvalidArgumentError(
-                f"{name!r} is not a full device name, such as '{names.LOCAL}/device:CUSTOM:0' [bad-device-name]"
+                f"{name!r} is not a full device name, such as "
+                f"'{names.LOCAL}/device:CUSTOM:0' [bad-device-name]"
             )
         device = Custom(spec, self, callbacks)
         with self._lock:
-            if self._closing:
+            if self.closing:
                 raise errors.FailedPreconditionError("the context was closed [context-deleted]")
             if device.name in self.list_devices():
                 raise errors.AlreadyExistsError(
@@ -219,6 +296,15 @@ class Context:
             )
         return device
 
+    def exact_device(self, name: str) -> Device:
+        """For copies, which take a full name, or "CPU:0" with or without "/device:"."""
+        short = name.removeprefix("/device:")
+        physical = (d for d in self.physical if name in (d.name, "") or short == d.spec.short)
+        device = self.custom.get(name) or next(physical, None)
+        if device is None:
+            raise self.no_such_device(name)
+        return device
+
     def resolve(self, spec: DeviceSpec) -> str:
         """The full name that a short name in Python stands for, if a device matches."""
         custom = sorted(self.custom.values(), key=lambda device: device.spec.id or 0)
@@ -228,7 +314,8 @@ class Context:
     def no_such_device(self, name: str) -> errors.OpError:
         hint = " (in C, a custom device needs its full name)" if self.custom else ""
         return errors.InvalidArgumentError(
-            f"no device matches {name!r}; there are {', '.join(self.list_devices())}{hint} [unknown-device]"
+            f"no device matches {name!r}; there are "
+            f"{', '.join(self.list_devices())}{hint} [unknown-device]"
         )
 
 

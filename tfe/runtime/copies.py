@@ -7,6 +7,7 @@ from tfe.runtime.context import Context, current_context
 from tfe.runtime.cpu import HOST, Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
+from tfe.runtime.dtypes import resource
 from tfe.runtime.state import everywhere, observe, state
 from tfe.runtime.tensor import Tensor
 
@@ -37,20 +38,19 @@ def _move(tensor: Tensor, target: Device, spelling: str, is_gradient: bool) -> T
             return tensor
     elif not isinstance(source, Cpu):
         raise errors.InternalError("a packed tensor cannot be copied; copy its parts")
-    return tensor._moved(target.kind(tensor.dtype))  # CPUs share their memory.
+    # CPUs share their memory. A resource stays where it is, as its ops must run there.
+    return tensor._moved(tensor._kind if tensor.dtype is resource else target.kind(tensor.dtype))
 
 
 def copy(tensor: Tensor, context: Context, name: str) -> Tensor:
-    """A copy that the caller asked for. The name is full, or "CPU:0" with or without "/device:"."""
+    """A copy that the caller asked for."""
     context.check_open()
     source = tensor._kind.device
     if isinstance(source, Custom):
         context.own(source)
-    short = name.removeprefix("/device:")
-    physical = (d for d in context.physical if name in (d.name, "") or short == d.spec.short)
-    target = context.custom.get(name) or next(physical, None)
-    if target is None:
-        raise context.no_such_device(name)
+    target = context.exact_device(name)
+    if isinstance(source, Cpu) and isinstance(target, Cpu):
+        context.executor._check()  # Like an op, it is refused after an asynchronous failure.
     return observed(tensor, target, name)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from tfe.runtime import errors
 from tfe.runtime.call import Call
+from tfe.runtime.cancellation import CancellationManager
 from tfe.runtime.device import Device, Run
 from tfe.runtime.dtypes import DType, as_dtype
 from tfe.runtime.names import DeviceSpec
@@ -32,6 +33,7 @@ class Operation(NamedTuple):
     attrs: Mapping[str, Any]  # Set, inferred and default.
     device: str  # What the caller asked for, which is often "".
     num_outputs: int
+    cancellation_manager: CancellationManager | None  # For a device that waits for something.
 
 
 class CustomDevice:
@@ -86,16 +88,24 @@ class CustomDevice:
 
     def wrap(self, data: Any, dtype: Any = None) -> Tensor:
         """A tensor on this device that holds `data`. The dtype defaults to `data.dtype`."""
-        if self._registration is None:
-            raise errors.FailedPreconditionError(f"this {type(self).__name__} is not registered")
         element: DType = as_dtype(data.dtype if dtype is None else dtype)
-        return Tensor(data, self._registration.kind(element))
+        return Tensor(data, self._registered().kind(element))
 
     def unwrap(self, tensor: Tensor) -> Any:
         """The data of a tensor. One that is elsewhere is first copied to this device."""
         if tensor._kind.device is not self._registration:
             tensor = self.copy_tensor_to_device(tensor)
         return tensor._value
+
+    @property
+    def context(self) -> "Context":
+        """The context that the device is registered in."""
+        return self._registered().context
+
+    def _registered(self) -> "Custom":
+        if self._registration is None:
+            raise errors.FailedPreconditionError(f"this {type(self).__name__} is not registered")
+        return self._registration
 
     def _attach(self, registration: "Custom") -> None:
         self._registration = registration
@@ -127,7 +137,10 @@ class Custom(Device):
             problem = f"{len(outputs)} tensors"
         else:
             problem = f"{type(outputs).__name__}, not a list of tensors,"
-        message = f"{self.name} returned {problem} for {call.op.name}, which has {call.output_count} outputs"
+        message = (
+            f"{self.name} returned {problem} for {call.op.name}, which has "
+            f"{call.output_count} outputs"
+        )
         raise errors.InternalError(f"{message} [device-outputs]")
 
     def shall_pin(self, call: Call, inputs: list[Tensor]) -> bool:
@@ -196,5 +209,10 @@ class Custom(Device):
 
 def _operation(call: Call, inputs: list[Tensor]) -> Operation:
     return Operation(
-        call.op.name, tuple(inputs), MappingProxyType(call.attrs), call.requested, call.output_count
+        call.op.name,
+        tuple(inputs),
+        MappingProxyType(call.attrs),
+        call.requested,
+        call.output_count,
+        state.cancellation,
     )

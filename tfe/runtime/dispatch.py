@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from tfe.runtime import errors, names, plans, registry
-from tfe.runtime.attrs import coerce
+from tfe.runtime.attrs import coerce, is_value
 from tfe.runtime.call import Call, infer
 from tfe.runtime.context import current_context
 from tfe.runtime.convert import to_tensor
@@ -175,13 +175,15 @@ def find_plan(
 
 
 def _coerce_all(op: OpDef, attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """Attributes that the op lacks are ignored, as in C. None asks for the default."""
+    """None asks for the default. Attributes that the op lacks pass, as a device may read them."""
     defined = op.signature.attrs
-    return {
-        name: coerce(op.name, defined[name], value)
-        for name, value in attrs.items()
-        if name in defined and (value is not None or defined[name].kind == "shape")
+    values = {
+        name: value for name, value in attrs.items() if name not in defined and is_value(value)
     }
+    for name, value in attrs.items():
+        if name in defined and (value is not None or defined[name].kind == "shape"):
+            values[name] = coerce(op.name, defined[name], value)
+    return values
 
 
 def call_op(op: OpDef, arguments: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 
-from tfe.runtime import cpu
+from tfe.runtime import cpu, executors
 from tfe.runtime.plans import Plan
 from tfe.runtime.state import Observer, everywhere
 from tfe.runtime.tensor import Tensor
@@ -46,6 +46,7 @@ def _is_computing(frame: FrameType | None) -> bool:
 def _close_gate() -> None:
     _gate.lock.acquire()
     everywhere.insert(0, _gate)
+    executors.drain_all()
     deadline = time.monotonic() + _LONGEST_WAIT
     while any(map(_is_computing, sys._current_frames().values())) and time.monotonic() < deadline:
         time.sleep(0.001)

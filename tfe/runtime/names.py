@@ -84,6 +84,17 @@ def parse_short(name: str) -> DeviceSpec:
     return spec._replace(type=spec.type.upper()) if spec.type in ("cpu", "gpu") else spec
 
 
+def complete(name: str) -> str:
+    """The full name for a short one. Any other is left for registration to judge."""
+    try:
+        spec = parse_short(name)
+    except BadValueError:
+        return str(name)
+    if name.startswith("/") or not spec.type:
+        return name
+    return str(spec._replace(id=spec.id or 0).within(parse(LOCAL)))
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest names, or nothing."""
     import difflib  # Only errors need it.

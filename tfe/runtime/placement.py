@@ -5,13 +5,13 @@ from functools import cache, partial
 
 from tfe.runtime import dtypes, errors, names, packed, process
 from tfe.runtime.call import Call
-from tfe.runtime.context import Policy
+from tfe.runtime.context import Context, Policy
 from tfe.runtime.copies import transfer
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device, Run
 from tfe.runtime.plans import Plan
-from tfe.runtime.tensor import Tensor
+from tfe.runtime.tensor import Kind, Tensor
 
 
 def make_plan(call: Call) -> Plan:
@@ -57,7 +57,14 @@ def _plan_on(call: Call, custom: Custom | None) -> Plan:
     if custom:
         return Plan(call, custom, custom.prepare(call))
     device = _physical_device(call)
-    return Plan(call, device, _with_copies(call, device, device.prepare(call)))
+    run = device.prepare(call)
+    if call.context.may_be_async:
+        run = partial(_submit, call.context, run, [*map(device.kind, call.output_dtypes)])
+    return Plan(call, device, _with_copies(call, device, run))
+
+
+def _submit(context: Context, run: Run, kinds: list[Kind], inputs: list[Tensor]) -> list[Tensor]:
+    return context.executor._submit(run, list(inputs), kinds)
 
 
 def _physical_device(call: Call) -> Cpu:
@@ -122,7 +129,10 @@ def _apply_policy(call: Call, index: int, target: Cpu) -> None:
         policy is Policy.SILENT_FOR_INT32 and kind.dtype is dtypes.int32
     ):
         return
-    problem = f"{call.op.name} runs on {target.name}, but input '{call.input_names[index]}' is on {kind.device.name}"
+    problem = (
+        f"{call.op.name} runs on {target.name}, but input '{call.input_names[index]}' is "
+        f"on {kind.device.name}"
+    )
     if policy is not Policy.WARN:
         raise errors.InvalidArgumentError(
             f"{problem}; copy it, or change the placement policy [placement-policy]"

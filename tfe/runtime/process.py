@@ -14,6 +14,8 @@ _work: list[Hook] = []
 _cleanup: list[Hook] = []
 _reports: list[Hook] = []
 
+is_ending = False
+
 
 def log(message: str) -> None:
     """Writes to standard error, where the C library's messages go too."""
@@ -48,6 +50,8 @@ def _run(hooks: list[Hook]) -> None:
 
 
 def finish_work() -> None:
+    global is_ending
+    is_ending = True
     _run(_work)
 
 
@@ -57,5 +61,6 @@ def write_reports() -> None:
 
 @atexit.register
 def _at_python_exit() -> None:
-    for hooks in (_work, _cleanup, _reports):
-        _run(hooks)
+    finish_work()
+    _run(_cleanup)
+    write_reports()

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from tfe.runtime.cancellation import CancellationManager
     from tfe.runtime.context import Context
     from tfe.runtime.device import Device
     from tfe.runtime.plans import Plan
@@ -38,6 +39,8 @@ class _State(threading.local):
     context: "Context | None" = None  # The class's own value is the default context.
     device = ""  # The canonical name that the `device` scopes add up to.
     observers: tuple[Observer, ...] = ()  # This thread's, outermost first.
+    cancellation: "CancellationManager | None" = None
+    in_worker = False  # Whether this is an executor's own thread.
     nesting = 0  # Custom device callbacks in progress.
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tfe.api.scopes import device as device_scope
 from tfe.api.values import Variable
 from tfe.ops._samples import Rand, Sample, Var
 from tfe.runtime import dtypes, errors
@@ -16,11 +15,15 @@ from tfe.runtime.convert import to_tensor
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.registry import OpDef
+from tfe.runtime.scopes import device as device_scope
 from tfe.runtime.shapes import show
 from tfe.runtime.signature import ArgDef, AttrDef
 from tfe.runtime.tensor import Tensor
 
-_NAMES = "float32 float64 float16 bfloat16 int32 int64 int8 int16 uint8 uint16 uint32 uint64 complex64 complex128 bool string"
+_NAMES = (
+    "float32 float64 float16 bfloat16 int32 int64 int8 int16 uint8 uint16 uint32 uint64 "
+    "complex64 complex128 bool string"
+)
 DTYPES = [dtypes.BY_NAME[name] for name in _NAMES.split()]
 
 _TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 1e-5, "complex64": 2e-5}

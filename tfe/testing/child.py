@@ -72,7 +72,10 @@ class Run:
             steps = list(dict.fromkeys(step for _, step in group))
             ops = [*filter(suite.is_op, steps)]
             during = ", ".join(steps[:4]) + ", ..." * (len(steps) > 4)
-            message = f"{len(group)} still held after teardown, from {during}, such as {group[0][0].describe()}"
+            message = (
+                f"{len(group)} still held after teardown, from {during}, such as "
+                f"{group[0][0].describe()}"
+            )
             findings.append(Finding("leak", message, ops[0] if len(ops) == 1 else None))
         return findings
 

@@ -112,7 +112,8 @@ def _check_once(
     for index, (gradient, point) in enumerate(zip(gradients, points, strict=True)):
         if gradient.shape != point.shape or gradient.dtype != point.dtype:
             raise AssertionError(
-                f"{where}, input {index} has the shape {point.shape}, but its gradient is {gradient}"
+                f"{where}, input {index} has the shape {point.shape}, but its "
+                f"gradient is {gradient}"
             )
 
     expected, reverse = _dot(weights, numerical), _dot(gradients, tangents)
@@ -121,5 +122,6 @@ def _check_once(
     for mode, value in (("the tape", reverse), ("the forward accumulator", forward)):
         if not abs(value - expected) <= margin:
             raise AssertionError(
-                f"{where}, {mode} gives a derivative of {value:.8g}, but finite differences give {expected:.8g}"
+                f"{where}, {mode} gives a derivative of {value:.8g}, but finite differences "
+                f"give {expected:.8g}"
             )

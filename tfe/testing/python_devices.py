@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfe.api.scopes import register_custom_device
 from tfe.runtime.context import Context
 from tfe.runtime.custom import CustomDevice
 from tfe.runtime.device import Device
@@ -71,8 +70,7 @@ def check_device(
     """
     steps = suite.steps(suite.chosen_ops(ops))
     census = _Census(context or Context())
-    with census.context.as_default():
-        name = register_custom_device(device, "CHECKED:0")
+    name = census.context.add_device(device, "CHECKED:0")
     events: queue.SimpleQueue[Any] = queue.SimpleQueue()
     everywhere.append(census)
     try:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from tfe.api.scopes import device as device_scope
 from tfe.api.values import Variable
 from tfe.ops._samples import rand
 from tfe.runtime import dtypes, errors, registry
@@ -17,6 +16,7 @@ from tfe.runtime.context import Context
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import Array
+from tfe.runtime.scopes import device as device_scope
 from tfe.runtime.shapes import show
 from tfe.testing import cases
 from tfe.testing.cases import Case, Outcome, agree, show_value

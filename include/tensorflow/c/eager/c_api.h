@@ -37,10 +37,14 @@ TF_CAPI_EXPORT void TFE_ContextOptionsSetConfig(TFE_ContextOptions* options,
 TF_CAPI_EXPORT void TFE_ContextOptionsSetDevicePlacementPolicy(
     TFE_ContextOptions* options, TFE_ContextDevicePlacementPolicy policy);
 
+// Makes the context's own executor asynchronous: TFE_Execute then returns before the op has run,
+// and reading a result's shape or value waits for it. See TFE_Executor.
+TF_CAPI_EXPORT void TFE_ContextOptionsSetAsync(TFE_ContextOptions* options, unsigned char enable);
+
 // The options may be deleted as soon as this returns.
 TF_CAPI_EXPORT TFE_Context* TFE_NewContext(const TFE_ContextOptions* opts, TF_Status* status);
 
-// Deletes the context's custom devices too. Its ops, and handles on those
+// Waits for pending ops, and deletes the context's custom devices. Its ops, and handles on those
 // devices, can afterwards only be deleted. Handles on a CPU stay usable.
 TF_CAPI_EXPORT void TFE_DeleteContext(TFE_OPTIONAL TFE_Context* ctx);
 

@@ -6,6 +6,7 @@
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_macros.h"
 #include "tensorflow/c/eager/c_api.h"
+#include "tensorflow/c/eager/c_api_monitoring.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,7 +25,94 @@ TF_CAPI_EXPORT void TFE_ContextSetLogDevicePlacement(TFE_Context* ctx, unsigned 
 // Fills `buf` with the start of every local device name.
 TF_CAPI_EXPORT void TFE_HostAddressSpace(TFE_Context* ctx, TF_Buffer* buf);
 
+// Adds CPU:1 up to CPU:`num_cpus - 1` to a context that has one CPU. `prefix` is their job,
+// replica and task; null or "" is the local one.
+TF_CAPI_EXPORT void TFE_SetLogicalCpuDevices(TFE_Context* ctx, int num_cpus,
+                                             TFE_OPTIONAL const char* prefix, TF_Status* status);
+
+// ---- Executors ----
+
+// Runs the ops of physical devices: at once or, if asynchronous, in order on a thread of its own.
+// When an asynchronous op fails, its outputs hold the error, and so do those of the ops behind it.
+// New ops fail with the same error until it is cleared.
+typedef struct TFE_Executor TFE_Executor;
+
+// TFE_Execute waits while `in_flight_nodes_limit` ops are pending; 0 asks for the default.
+// `enable_streaming_enqueue` concerns remote devices, and is ignored.
+TF_CAPI_EXPORT TFE_Executor* TFE_NewExecutor(bool is_async, bool enable_streaming_enqueue,
+                                             int in_flight_nodes_limit);
+
+// Pending ops still run, and threads that use the executor go on using it.
+TF_CAPI_EXPORT void TFE_DeleteExecutor(TFE_OPTIONAL TFE_Executor* executor);
+
+TF_CAPI_EXPORT bool TFE_ExecutorIsAsync(TFE_Executor* executor);
+
+// Reports the executor's error, if it has one, and does not clear it.
+TF_CAPI_EXPORT void TFE_ExecutorWaitForAllPendingNodes(TFE_Executor* executor, TF_Status* status);
+
+// Handles that hold the error keep it.
+TF_CAPI_EXPORT void TFE_ExecutorClearError(TFE_Executor* executor);
+
+// The executor for the calling thread's ops. The caller deletes the one that it gets.
+TF_CAPI_EXPORT void TFE_ContextSetExecutorForThread(TFE_Context* ctx, TFE_Executor* executor);
+TF_CAPI_EXPORT TFE_Executor* TFE_ContextGetExecutorForThread(TFE_Context* ctx);
+
+// Waits for the context's executor and every thread's. Reports the first error, and clears all.
+TF_CAPI_EXPORT void TFE_ContextAsyncWait(TFE_Context* ctx, TF_Status* status);
+
+// ---- Cancellation ----
+
+// Wakes ops that wait, such as collectives, with TF_CANCELLED. Ops that only compute run on.
+typedef struct TFE_CancellationManager TFE_CancellationManager;
+typedef int64_t TFE_CancellationToken;
+
+typedef struct TFE_CancelCallback {
+  void (*callback)(void* context);
+  void* context;
+} TFE_CancelCallback;
+
+TF_CAPI_EXPORT TFE_CancellationManager* TFE_NewCancellationManager(void);
+
+// Cancels first, if any callback is still registered.
+TF_CAPI_EXPORT void TFE_DeleteCancellationManager(TFE_OPTIONAL TFE_CancellationManager* manager);
+
+// Runs each callback once, on this thread. Meanwhile the manager is cancelling, then cancelled.
+TF_CAPI_EXPORT void TFE_CancellationManagerStartCancel(TFE_CancellationManager* manager);
+TF_CAPI_EXPORT bool TFE_CancellationManagerIsCancelling(TFE_CancellationManager* manager);
+TF_CAPI_EXPORT bool TFE_CancellationManagerIsCancelled(TFE_CancellationManager* manager);
+
+// A token names one callback.
+TF_CAPI_EXPORT TFE_CancellationToken
+TFE_CancellationManagerGetToken(TFE_CancellationManager* manager);
+
+// These three return false, and change nothing, once cancellation has begun. Deregister then
+// waits for the callbacks to finish, and TryDeregister does not.
+TF_CAPI_EXPORT bool TFE_CancellationManagerRegisterCallback(TFE_CancellationManager* manager,
+                                                            TFE_CancellationToken token,
+                                                            const TFE_CancelCallback* c_callback,
+                                                            TFE_OPTIONAL const char* callback_name);
+TF_CAPI_EXPORT bool TFE_CancellationManagerDeregisterCallback(TFE_CancellationManager* manager,
+                                                              TFE_CancellationToken token);
+TF_CAPI_EXPORT bool TFE_CancellationManagerTryDeregisterCallback(TFE_CancellationManager* manager,
+                                                                 TFE_CancellationToken token);
+
+// Covers the op, and any that a custom device runs for it on the same thread.
+TF_CAPI_EXPORT void TFE_OpSetCancellationManager(TFE_Op* op,
+                                                 TFE_CancellationManager* cancellation_manager,
+                                                 TF_Status* status);
+
 // ---- Handles ----
+
+// Waits for the op that makes the handle, and reports how it went.
+TF_CAPI_EXPORT void TFE_TensorHandleGetStatus(TFE_TensorHandle* h, TF_Status* status);
+
+// A handle on a physical device that shares the caller's memory, whatever its alignment.
+// `deallocator` runs when the last user is gone, or at once on failure.
+TF_CAPI_EXPORT TFE_TensorHandle* TFE_NewTensorHandleFromDeviceMemory(
+    TFE_Context* ctx, const char* device_name, TF_DataType dtype,
+    TFE_ARRAY(num_dims) const int64_t* dims, int num_dims, TFE_ARRAY(len) void* data, size_t len,
+    TFE_OPTIONAL void (*deallocator)(void* data, size_t len, void* arg),
+    TFE_OPTIONAL void* deallocator_arg, TF_Status* status);
 
 // TF_AllocateTensor with the size worked out, and a status.
 TF_CAPI_EXPORT TF_Tensor* TFE_AllocateHostTensor(TFE_Context* ctx, TF_DataType dtype,

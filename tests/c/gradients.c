@@ -1,0 +1,127 @@
+// tfe/tape.h.
+#include "test_device.h"
+
+#include "tfe/tape.h"
+
+static TFE_Context* context;
+
+static TFE_Tape* start_tape(Handle watched, bool persistent) {
+  TFE_Tape* tape = TFE_NewTape(persistent, status);
+  TFE_TapeWatch(tape, watched, status);
+  TFE_TapeStart(tape, status);
+  OK();
+  return tape;
+}
+
+static Handle gradient(TFE_Tape* tape, Handle target, Handle source) {
+  Handle result = source;
+  TFE_TapeGradient(tape, &target, 1, &source, 1, NULL, TFE_UNCONNECTED_NULL, &result, status);
+  return result;
+}
+
+static Handle cube(const char* device, Handle x) {
+  Handle square = run(context, "Mul", device, x, x),
+         result = run(context, "Mul", device, square, x);
+  TFE_DeleteTensorHandle(square);
+  return result;
+}
+
+TEST(second_order_on_each_device) {
+  context = context_with(good_device());
+  Handle x = filled(1, 1, 2);
+  for (int i = 0; i < 4; i++) {
+    if (i == 2) TFE_ContextSetExecutorForThread(context, TFE_NewExecutor(true, true, 0));
+    TFE_Tape *outer = start_tape(x, false), *inner = start_tape(x, false);
+    Handle y = cube(i % 2 ? CUSTOM : "", x), first = gradient(inner, y, x);
+    CHECK(take(gradient(outer, first, x)) == 12 && take(first) == 12 && take(y) == 8);
+    CHECK(live_tensors == 0);
+    TFE_DeleteTape(inner);
+    TFE_DeleteTape(outer);
+  }
+  TFE_DeleteTensorHandle(x);
+}
+
+TEST(hessian_vector_product) {
+  context = context_with(good_device());
+  Handle on_cpu = filled(1, 1, 2), v = filled(1, 1, 10);
+  Handle x = TFE_TensorHandleCopyToDevice(on_cpu, context, CUSTOM, status);
+  TFE_ForwardAccumulator* accumulator = TFE_NewForwardAccumulator(&x, &v, 1, status);
+  TFE_ForwardAccumulatorStart(accumulator, status);
+  TFE_Tape* tape = start_tape(x, false);
+  Handle y = cube("", x), first = gradient(tape, y, x);
+  TFE_ForwardAccumulatorStop(accumulator, status);
+  CHECK(take(TFE_ForwardAccumulatorJvp(accumulator, first, TFE_UNCONNECTED_NULL, status)) == 120);
+  CHECK(!TFE_ForwardAccumulatorJvp(accumulator, v, TFE_UNCONNECTED_NULL, status));
+  CHECK(take(TFE_ForwardAccumulatorJvp(accumulator, v, TFE_UNCONNECTED_ZERO, status)) == 0);
+  TFE_DeleteTape(tape);
+  TFE_DeleteForwardAccumulator(accumulator);
+  Handle all[] = {on_cpu, v, x, y, first};
+  for (int i = 0; i < 5; i++) TFE_DeleteTensorHandle(all[i]);
+  CHECK(live_tensors == 0);
+}
+
+TEST(weights_and_unconnected_sources) {
+  context = new_context();
+  Handle sources[] = {filled(1, 1, 2), filled(1, 1, 5)}, results[2];
+  TFE_Tape* tape = start_tape(sources[0], true);
+  Handle y = cube("", sources[0]);
+  TFE_TapeStop(tape, status);
+  TFE_TapeGradient(tape, (Handle[]){y, y}, 2, sources, 2, (Handle[]){sources[1], NULL},
+                   TFE_UNCONNECTED_NULL, results, status);
+  CHECK(take(results[0]) == 72 && !results[1]);
+  TFE_TapeGradient(tape, &y, 1, sources, 2, NULL, TFE_UNCONNECTED_ZERO, results, status);
+  CHECK(take(results[0]) == 12 && take(results[1]) == 0);
+  TFE_TapeStop(tape, status);
+  FAILS(TF_FAILED_PRECONDITION, "TFE_TapeStop", "tape-state");
+  TFE_DeleteTape(tape);
+  CHECK(take(y) == 8 && take(sources[0]) == 2 && take(sources[1]) == 5);
+}
+
+TEST(mistakes) {
+  context = new_context();
+  Handle x = filled(1, 1, 2);
+  TFE_Tape* tape = start_tape(x, false);
+  Handle y = cube("", x), shape = run(context, "Shape", "", x, NULL);
+  CHECK(!gradient(tape, shape, x));
+  FAILS(TF_INVALID_ARGUMENT, "int32", "bad-gradient");
+  CHECK(take(gradient(tape, y, x)) == 12);
+  CHECK(!gradient(tape, y, x));
+  FAILS(TF_FAILED_PRECONDITION, "persistent", "tape-state");
+  TFE_DeleteTape(tape);
+  TFE_DeleteTensorHandle(shape);
+  CHECK(take(y) == 8 && take(x) == 2);
+}
+
+static enum { RIGHT, WRONG_SHAPE, TOO_MANY, ERROR } behaviour;
+
+// Says that the derivative of Floor is the input.
+static void floor_gradient(const TFE_Op* op, const Handle* outputs, const Handle* given, int count,
+                           Handle* results, TF_Status* s, void* calls) {
+  CHECK(count == 1 && first_of(outputs[0]) == 2);
+  ++*(int*)calls;
+  results[0] = behaviour == WRONG_SHAPE ? filled(3, 3, 0)
+                                        : run(TFE_OpGetContext(op, s), "Mul", "", given[0],
+                                              TFE_OpGetFlatInput(op, 0, s));
+  if (behaviour == TOO_MANY) results[1] = filled(1, 1, 0);
+  if (behaviour == ERROR) TF_SetStatus(s, TF_ABORTED, "no");
+}
+
+TEST(registered_gradient) {
+  context = new_context();
+  static int calls;
+  TFE_RegisterGradient("Flor", floor_gradient, &calls, status);
+  FAILS(TF_NOT_FOUND, "Floor", "unknown-op");
+  TFE_RegisterGradient("Floor", floor_gradient, &calls, status);
+  Handle x = filled(1, 1, 2.5f);
+  for (behaviour = RIGHT; behaviour <= ERROR; behaviour++) {
+    TFE_Tape* tape = start_tape(x, false);
+    Handle y = run(context, "Floor", "", x, NULL), result = gradient(tape, y, x);
+    if (behaviour == RIGHT) CHECK(take(result) == 2.5f);
+    if (behaviour == ERROR) CHECK(!result && TF_GetCode(status) == TF_ABORTED);
+    if (behaviour == WRONG_SHAPE || behaviour == TOO_MANY)
+      FAILS(TF_INVALID_ARGUMENT, "Floor", "bad-gradient");
+    TFE_DeleteTape(tape);
+    TFE_DeleteTensorHandle(y);
+  }
+  CHECK(calls == 4 && take(x) == 2.5f);
+}

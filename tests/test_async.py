@@ -1,0 +1,167 @@
+"""Asynchronous execution, cancellation and collectives."""
+
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tfe
+from tests.helpers import run_python
+from tfe import errors, raw_ops
+from tfe.runtime import executors
+
+gate = threading.Semaphore(0)
+
+
+@tfe.register_op("WaitForTest", "x: T", "y: T", "T: type", stateful=True)
+def wait_at_the_gate(x):
+    assert gate.acquire(timeout=60)
+    return x
+
+
+@pytest.fixture
+def context(no_leaks):
+    with tfe.Context(enable_async=True, cpus=2) as fresh:
+        yield fresh
+
+
+def all_reduce(x, size=2, merge_op="Add", final_op="Id", **attrs):
+    return raw_ops.CollectiveReduceV2(x, size, 1, 1, [], merge_op, final_op, **attrs)
+
+
+def test_results_are_known_before_they_are_ready(context):
+    variable = tfe.Variable(1)
+    result = (raw_ops.WaitForTest(variable) + 1).to_device("CPU:1")
+    variable.assign(5)
+    assert (result.dtype, result.device[-5:]) == (tfe.int32, "CPU:1")
+    gate.release()
+    assert (int(result), int(variable)) == (2, 5)
+
+
+def test_failure_poisons_what_is_behind_it(context):
+    x = raw_ops.WaitForTest([1.0])
+    bad, behind = raw_ops.MatMul(x, x), x + x
+    gate.release()
+    for use in (
+        bad.numpy,
+        lambda: behind.shape,
+        lambda: -x,
+        context.executor.wait,
+        context.async_wait,
+    ):
+        with pytest.raises(errors.InvalidArgumentError, match="MatMul"):
+            use()
+    assert float(-x) == -1
+    assert "unavailable" in repr(behind)
+
+
+@pytest.mark.parametrize(("limit", "size", "admitted"), [(3, 1, 3), (0, 400, 2)])
+def test_producer_waits_for_room(context, monkeypatch, limit, size, admitted):
+    monkeypatch.setattr(executors, "MAX_BYTES", 1000)
+    executor, submitted = tfe.Executor(in_flight_nodes_limit=limit), threading.Semaphore(0)
+
+    def produce():
+        with context.as_default(), context.executor_scope(executor):
+            for _ in range(admitted + 1):
+                raw_ops.WaitForTest(np.zeros(size, np.uint8))
+                submitted.release()
+
+    threading.Thread(target=produce).start()
+    assert all(submitted.acquire(timeout=60) for _ in range(admitted))
+    assert not submitted.acquire(timeout=0.2)
+    gate.release(admitted + 1)
+    assert submitted.acquire(timeout=60)
+    executor.wait()
+
+
+def test_inputs_are_freed_when_the_op_has_run(context):
+    x = tfe.constant([1.0])
+    watcher, result = weakref.ref(x), -x
+    del x
+    context.async_wait()
+    assert (watcher(), float(result)) == (None, -1)
+
+
+def test_kernel_may_run_ops(context):
+    tfe.register_op("NestedForTest", "x: float", "y: float")(
+        lambda x: (tfe.constant(x) * 2).numpy()
+    )
+    assert float(raw_ops.NestedForTest(2.0)) == 4
+
+
+@pytest.mark.parametrize("ending", ["", "context.close(); print('closed', file=sys.stderr)"])
+@pytest.mark.parametrize(
+    ("work", "words"),
+    [
+        ("x @ x", "MatMul"),
+        (
+            "tfe.raw_ops.CollectiveReduceV2(x, 2, 1, 1, [], 'Add', 'Id', timeout_seconds=1e6)",
+            "given up",
+        ),
+    ],
+)
+def test_unseen_error_is_logged_once(ending, work, words):
+    lines = [
+        "import sys, tfe",
+        "context = tfe.Context(enable_async=True)",
+        "x = tfe.constant([1.0])",
+        f"with context.as_default(): {work}",
+        ending,
+    ]
+    first, *rest = run_python("\n".join(lines)).stderr.splitlines()
+    assert "no call reported it" in first
+    assert words in first
+    assert rest == ["closed"] * bool(ending)
+
+
+def test_cancellation_callbacks():
+    manager, calls = tfe.CancellationManager(), []
+    with manager.on_cancel(lambda: calls.append("left")):
+        pass
+    with manager.on_cancel(lambda: calls.append(manager.is_cancelled)):
+        manager.start_cancel()
+        manager.start_cancel()
+    with manager.on_cancel(lambda: calls.append("late")):
+        assert (calls, manager.is_cancelled) == ([False, "late"], True)
+    with manager.scope(), pytest.raises(errors.CancelledError):
+        all_reduce(1.0)
+
+
+@pytest.mark.parametrize(
+    ("merge_op", "final_op", "expected"),
+    [
+        ("Add", "Id", -5),
+        ("Add", "Div", -2),
+        ("Mul", "Id", -14),
+        ("Min", "Id", -7),
+        ("Max", "Id", 2),
+    ],
+)
+def test_collective_across_threads(merge_op, final_op, expected):
+    results = ThreadPoolExecutor(2).map(
+        lambda x: int(all_reduce(x, 2, merge_op, final_op)), [2, -7]
+    )
+    assert list(results) == [expected] * 2
+
+
+def test_collective_that_cannot_complete():
+    with (
+        tfe.Context(operation_timeout=0.05),
+        pytest.raises(errors.DeadlineExceededError, match="1 of 2 members"),
+    ):
+        all_reduce(1.0)
+    failures = [ThreadPoolExecutor().submit(all_reduce, x) for x in ([1.0], [1.0, 2.0])]
+    assert all("another for" in str(future.exception()) for future in failures)
+
+
+def test_policies_from_python():
+    with tfe.Context(cpus=2, device_policy="explicit") as context:
+        x = tfe.constant(1).to_device("CPU:1")
+        with pytest.raises(errors.InvalidArgumentError, match="placement-policy"):
+            int(-x)
+        with context.device_policy("silent_for_int32"):
+            assert int(-x) == -1
+    with tfe.Context(soft_placement=True), tfe.device("GPU:0"):
+        assert (-x).device.endswith("CPU:0")

@@ -1,0 +1,148 @@
+"""tfe.devices.ParallelDevice."""
+
+import ast
+import inspect
+import threading
+
+import pytest
+
+import tfe
+from tests.helpers import LOCAL, example_plugin
+from tfe import errors, raw_ops
+from tfe.devices import LoggingDevice, ParallelDevice
+
+
+@pytest.fixture(params=[False, True], ids=["sync", "async"])
+def parallel(request, no_leaks):
+    with tfe.Context(cpus=4, enable_async=request.param):
+        yield ParallelDevice(["CPU:0", "CPU:1"])
+
+
+def values(parallel, tensor):
+    return [part.numpy().tolist() for part in parallel.unpack(tensor)]
+
+
+def total(x, size=2, **attrs):
+    return raw_ops.CollectiveReduceV2(x, size, 1, 1, [], "Add", "Id", **attrs)
+
+
+def test_runs_once_on_each_component(parallel):
+    result = parallel.pack([[1, 2], [3, 4]]) * 10
+    assert values(parallel, result) == [[10, 20], [30, 40]]
+    assert [part.device for part in parallel.unpack(result)] == [f"{LOCAL}CPU:0", f"{LOCAL}CPU:1"]
+    assert repr(result).endswith(
+        'shape=(2,), dtype=int32, device=PARALLEL:0, value={"CPU:0": [10, 20], "CPU:1": [30, 40]}>'
+    )
+    assert [values(parallel, half) for half in raw_ops.Split(0, result, 2)] == [
+        [[10], [30]],
+        [[20], [40]],
+    ]
+    assert values(parallel, total(result)) == [[40, 60]] * 2
+    with pytest.raises(errors.UnimplementedError, match="unpack"):
+        result.numpy()
+
+
+def test_parts_of_different_shapes(parallel):
+    x = parallel.pack([[1.0], [2.0, 3.0]])
+    with tfe.GradientTape() as tape:
+        tape.watch(x)
+        y = raw_ops.Mean(x * x + 1, 0)
+    assert values(parallel, y) == [2, 7.5]
+    assert values(parallel, tape.gradient(y, x)) == [[2], [2, 3]]
+    assert "shape=unknown" in repr(x)
+
+
+def test_variables(parallel):
+    plain = tfe.Variable(0)
+    with parallel:
+        mirrored = tfe.Variable(1)
+        mirrored.assign_add(parallel.pack([10, 20]))
+        plain.assign_add(1)
+    assert (values(parallel, mirrored), int(plain)) == ([11, 21], 1)
+
+
+def test_custom_and_parallel_components(parallel):
+    tfe.load_plugin(example_plugin(), f"quiet beneath={LOCAL}CPU:2")
+    tfe.register_custom_device(LoggingDevice("CPU:3", log=len), "LOG")
+    second = ParallelDevice(["CUSTOM", "LOG"], name="SECOND:0")
+    inner = [parallel.pack([1.0, 2.0]), second.pack([3.0, 4.0])]
+    outer, scale = ParallelDevice([parallel.name, "SECOND"]), tfe.Variable(2.0)
+    with tfe.GradientTape() as tape:
+        scaled = outer.pack(inner) * scale
+    left, right = outer.unpack(total(scaled, 4))
+    assert values(parallel, left) == values(second, right) == [20, 20]
+    assert float(tape.gradient(scaled, scale)) == 10
+
+
+def test_gradients_through_pack_unpack_and_collectives(parallel):
+    x, y = tfe.constant(2.0), tfe.constant(3.0)
+    with tfe.GradientTape() as tape, tfe.autodiff.ForwardAccumulator(x, 1.0) as accumulator:
+        tape.watch([x, y])
+        first, _ = parallel.unpack(total(parallel.pack([x, y]) ** 2))
+    assert [float(g) for g in tape.gradient(first, [x, y])] == [4, 6]
+    assert float(accumulator.jvp(first)) == 4
+
+
+def test_failure_cancels_the_others(parallel):
+    class Failing(tfe.CustomDevice):
+        def execute(self, op):
+            raise errors.DataLossError("the real cause")
+
+    tfe.register_custom_device(Failing(), "FAILING")
+    with (
+        ParallelDevice(["CPU:0", "CPU:1", "FAILING"]),
+        pytest.raises(errors.DataLossError, match="real cause"),
+    ):
+        total(1.0, 3, timeout_seconds=1e6)
+    assert values(parallel, total(parallel.pack([1, 2]))) == [3, 3]
+
+
+def test_cancelling_and_timing_out(parallel):
+    manager = tfe.CancellationManager()
+    threading.Timer(0.05, manager.start_cancel).start()
+    with parallel, manager.scope(), pytest.raises(errors.CancelledError):
+        total(1.0, 3, timeout_seconds=1e6)
+    with parallel, pytest.raises(errors.DeadlineExceededError):
+        total(1.0, 3, timeout_seconds=0.05)
+
+
+def test_attributes_are_forwarded(parallel):
+    seen = []
+
+    class Watching(tfe.CustomDevice):
+        def execute(self, op):
+            seen.append(dict(op.attrs))
+            return []
+
+    tfe.register_custom_device(Watching(), "WATCHING")
+    tfe.execute("NoOp", [], {"_hint": (1, 2)}, device=ParallelDevice(["WATCHING"] * 2, "BOTH").name)
+    assert seen == [{"_hint": (1, 2)}] * 2
+
+
+def test_what_does_not_fit(parallel):
+    for mistake, rule in [
+        (lambda: ParallelDevice([]), "bad-count"),
+        (lambda: ParallelDevice("CPU:0"), "bad-count"),
+        (lambda: ParallelDevice(["CPU:9"]), "unknown-device"),
+        (lambda: parallel.pack([1]), "bad-count"),
+        (lambda: parallel.pack([1, 2.0]), "wrong-dtype"),
+        (lambda: parallel.unpack(tfe.constant(1)), "wrong-device"),
+    ]:
+        with pytest.raises(errors.InvalidArgumentError, match=rule):
+            mistake()
+
+
+def test_uses_only_the_public_interface():
+    nodes = list(ast.walk(ast.parse(inspect.getsource(inspect.getmodule(ParallelDevice)))))
+    imports = [
+        node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("tfe")
+    ]
+    assert {alias.name for node in imports for alias in node.names} - set(tfe.__all__) == {
+        "run_together"
+    }
+    private = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[1]
+    ]
+    assert {ast.unparse(node.value) for node in private} == {"self"}

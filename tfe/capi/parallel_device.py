@@ -1,0 +1,36 @@
+"""tfe/parallel_device.h."""
+
+from tfe.bridge import objects
+from tfe.bridge.library import Pointer, text
+from tfe.devices.parallel import ParallelDevice
+from tfe.runtime.context import Context
+from tfe.runtime.custom import CustomDevice
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.tensor import Tensor
+
+
+def TFE_RegisterParallelDevice(context: Context, name: str, components: list[Pointer]) -> None:
+    if not all(components):
+        raise InvalidArgumentError("an item of `components` is null [null-pointer]")
+    with context.as_default():
+        context.add_device(ParallelDevice([*map(text, components)]), name)
+
+
+def _parallel(device: CustomDevice | None, name: str) -> ParallelDevice:
+    if not isinstance(device, ParallelDevice):
+        raise InvalidArgumentError(f"{name!r} is not a parallel device [wrong-device]")
+    return device
+
+
+def TFE_ParallelDevicePack(context: Context, name: str, parts: list[Tensor]) -> Tensor:
+    return _parallel(context.custom_device(name), name).pack(parts)
+
+
+def TFE_ParallelDeviceUnpack(tensor: Tensor, outputs: objects.Outputs) -> None:
+    parts = _parallel(getattr(tensor._kind.device, "callbacks", None), tensor.device).unpack(tensor)
+    if len(parts) != outputs.room:
+        raise InvalidArgumentError(
+            f"`num_parts` is {outputs.room}, but {tensor.device} has {len(parts)} "
+            "components [bad-count]"
+        )
+    outputs.fill(parts)

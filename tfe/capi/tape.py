@@ -1,0 +1,66 @@
+"""tfe/tape.h."""
+
+from functools import partial
+
+from tfe.autodiff import ForwardAccumulator, recording
+from tfe.autodiff.custom import set_gradient
+from tfe.autodiff.tape import GradientTape, TapeStateError
+from tfe.bridge import objects
+from tfe.bridge.library import Pointer
+from tfe.plugins.gradients import call_gradient_function
+from tfe.runtime.tensor import Tensor
+
+Recorder = GradientTape | ForwardAccumulator
+
+_UNCONNECTED = ("none", "zero")
+
+
+def TFE_NewTape(persistent: bool) -> GradientTape:
+    return GradientTape(persistent)
+
+
+def TFE_NewForwardAccumulator(primals: list[Tensor], tangents: list[Tensor]) -> ForwardAccumulator:
+    return ForwardAccumulator(primals, tangents)
+
+
+def _start(recorder: Recorder) -> None:
+    recorder.__enter__()
+
+
+def _stop(recorder: Recorder) -> None:
+    if recorder not in recording.active():
+        raise TapeStateError("it is not recording on this thread [tape-state]")
+    recorder.__exit__()
+
+
+def _delete(recorder: Recorder) -> None:
+    recorder.__exit__()
+    recorder.discard()  # It may have been started on another thread, which still holds it.
+
+
+TFE_TapeStart = TFE_ForwardAccumulatorStart = _start
+TFE_TapeStop = TFE_ForwardAccumulatorStop = _stop
+TFE_DeleteTape = TFE_DeleteForwardAccumulator = _delete
+TFE_TapeWatch = GradientTape.watch
+
+
+def TFE_TapeGradient(
+    tape: GradientTape,
+    targets: list[Tensor],
+    sources: list[Tensor],
+    weights: list[Tensor | None] | None,
+    unconnected: int,
+    outputs: objects.Outputs,
+) -> None:
+    outputs.fill(tape.gradient(targets, sources, weights, _UNCONNECTED[unconnected]))
+
+
+def TFE_ForwardAccumulatorJvp(
+    accumulator: ForwardAccumulator, tensor: Tensor, unconnected: int
+) -> Tensor | None:
+    tangent: Tensor | None = accumulator.jvp(tensor, _UNCONNECTED[unconnected])
+    return tangent
+
+
+def TFE_RegisterGradient(op_name: str, function: Pointer, user_data: Pointer) -> None:
+    set_gradient(op_name, partial(call_gradient_function, function, user_data))

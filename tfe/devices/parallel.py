@@ -1,0 +1,189 @@
+"""A device that runs each op on several others at once. It uses only tfe's public interface."""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+from tfe.autodiff.custom import custom_gradient
+from tfe.devices._threads import run_together
+from tfe.runtime import errors
+from tfe.runtime.cancellation import CancellationManager
+from tfe.runtime.context import current_context
+from tfe.runtime.custom import CustomDevice, Operation
+from tfe.runtime.dispatch import execute
+from tfe.runtime.dtypes import resource
+from tfe.runtime.executors import Executor
+from tfe.runtime.scopes import device
+from tfe.runtime.tensor import Tensor
+
+# On one asynchronous queue, the first part of a collective would wait for those behind it.
+_DIRECT = Executor(enable_async=False)
+
+
+class _Parts(NamedTuple):
+    tensors: Sequence[Tensor]
+
+
+class ParallelDevice(CustomDevice):
+    """Runs each op once on each of its components, at the same time.
+
+    A tensor on it has a part on each component, and any other input is copied to them all. A
+    variable that is made on it is mirrored. It registers itself in the current context, as `name`
+    if that is given, and otherwise when it is first used. `with parallel:` is its device scope.
+    """
+
+    def __init__(self, components: Sequence[str], name: str | None = None) -> None:
+        if isinstance(components, str) or not components:
+            raise errors.InvalidArgumentError(
+                "a parallel device needs a list of at least one component [bad-count]"
+            )
+        self._home = current_context()
+        self.components = tuple(map(self._home.find_device, components))
+        self._scopes = threading.local()
+        if name is not None:
+            self._home.add_device(self, name)
+
+    def __enter__(self) -> Self:
+        stack = ExitStack()
+        stack.enter_context(device(self._registered_name()))
+        self._scopes.__dict__.setdefault("open", []).append(stack)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._scopes.open.pop().close()
+
+    def pack(self, tensors: Sequence[Any]) -> Tensor:
+        """One tensor on this device, from a value for each component. They may differ in shape."""
+        self._registered_name()
+        if len(tensors) != len(self.components):
+            message = (
+                f"{self.name} has {len(self.components)} components, but was given "
+                f"{len(tensors)} tensors"
+            )
+            raise errors.InvalidArgumentError(f"{message} [bad-count]")
+        with self.context.as_default():
+            parts = [_as_tensor(value) for value in tensors]
+            if len({part.dtype for part in parts}) > 1:
+                found = ", ".join(part.dtype.name for part in parts)
+                raise errors.InvalidArgumentError(
+                    f"the parts of a tensor must have one dtype, not {found} [wrong-dtype]"
+                )
+            packed: Tensor = custom_gradient(self._pack)(*map(_put, parts, self.components))
+        return packed
+
+    def unpack(self, tensor: Any) -> list[Tensor]:
+        """The part on each component of a tensor, or of a mirrored variable's value."""
+        if getattr(tensor, "device", None) != self._registered_name():
+            where = getattr(tensor, "device", "no device")
+            raise errors.InvalidArgumentError(
+                f"the tensor is on {where}, not on {self.name} [wrong-device]"
+            )
+        with self.context.as_default():
+            parts: list[Tensor] = custom_gradient(self._unpack)(_as_tensor(tensor))
+        return parts
+
+    def _pack(self, *parts: Tensor) -> tuple[Tensor, Any]:
+        return self._wrap(parts), self.unpack
+
+    def _unpack(self, tensor: Tensor) -> tuple[list[Tensor], Any]:
+        return list(self.unwrap(tensor).tensors), lambda *gradients: self.pack(gradients)
+
+    def _wrap(self, parts: Sequence[Tensor]) -> Tensor:
+        return self.wrap(_Parts(parts), parts[0].dtype)
+
+    def _registered_name(self) -> str:
+        for number in itertools.count():
+            if self.name:
+                break
+            if not any(
+                name.endswith(f"/device:PARALLEL:{number}") for name in self._home.list_devices()
+            ):
+                self._home.add_device(self, f"PARALLEL:{number}")
+        return self.name
+
+    # ---- The device's callbacks ----
+
+    def copy_tensor_to_device(self, tensor: Tensor) -> Tensor:
+        if tensor.device == self.name:
+            return self._wrap(self.unwrap(tensor).tensors)
+        return self._wrap([_put(tensor, component) for component in self.components])
+
+    def copy_tensor_from_device(self, tensor: Tensor, target_device_name: str) -> Tensor:
+        first, *others = self.unwrap(tensor).tensors
+        if others:
+            raise errors.UnimplementedError(
+                f"a tensor on {self.name} has {1 + len(others)} values; unpack it"
+            )
+        return _put(first, target_device_name)
+
+    def copy_gradient_from_device(self, tensor: Tensor, target_device_name: str) -> Tensor:
+        """The tensor was copied to every component, so its gradient is the sum of theirs."""
+        gathered = [self._gather(part, target_device_name) for part in self.unwrap(tensor).tensors]
+        return execute("AddN", gathered, device=target_device_name)[0]
+
+    def _gather(self, part: Tensor, target: str) -> Tensor:
+        inner = self.context.custom_device(part.device)
+        return inner.copy_gradient_from_device(part, target) if inner else _put(part, target)
+
+    def shape(self, data: _Parts) -> Sequence[int]:
+        shapes = [part.shape for part in data.tensors]
+        if len(set(shapes)) > 1:
+            raise errors.UnimplementedError(
+                f"the parts of a tensor on {self.name} have different shapes: {shapes}"
+            )
+        return shapes[0]
+
+    def summarize(self, data: _Parts) -> str:
+        short = (name.rpartition("/device:")[2] for name in self.components)
+        values = (repr(part).partition(" value=")[2][:-1] for part in data.tensors)
+        return (
+            "{"
+            + ", ".join(f'"{name}": {value}' for name, value in zip(short, values, strict=True))
+            + "}"
+        )
+
+    def execute(self, op: Operation) -> list[Tensor]:
+        if any(tensor.dtype is resource and tensor.device != self.name for tensor in op.inputs):
+            return execute(op.name, op.inputs, op.attrs)  # A variable that is not mirrored: once.
+        inputs = [self.unwrap(tensor).tensors for tensor in op.inputs]
+        results: list[list[Tensor]] = [[] for _ in self.components]
+        failures: list[BaseException] = []
+        manager = CancellationManager()
+
+        def run(index: int) -> None:
+            try:
+                with (
+                    self.context.as_default(),
+                    self.context.executor_scope(_DIRECT),
+                    manager.scope(),
+                ):
+                    own = [parts[index] for parts in inputs]
+                    results[index] = execute(op.name, own, op.attrs, device=self.components[index])
+            except BaseException as error:
+                failures.append(error)
+                manager.start_cancel()
+
+        outer = op.cancellation_manager
+        with outer.on_cancel(manager.start_cancel) if outer else nullcontext():
+            run_together(
+                [partial(run, index) for index in range(len(results))], manager.start_cancel
+            )
+        if failures:
+            try:  # The first real error, rather than a cancellation that it caused.
+                raise min(failures, key=lambda error: isinstance(error, errors.CancelledError))
+            finally:
+                failures.clear()  # Their tracebacks lead back here, and so to the inputs.
+        return [self._wrap(parts) for parts in zip(*results, strict=True)]
+
+
+def _as_tensor(value: Any) -> Tensor:
+    if hasattr(value, "read_value"):
+        value = value.read_value()
+    return value if isinstance(value, Tensor) else execute("Identity", [value])[0]
+
+
+def _put(tensor: Tensor, name: str) -> Tensor:
+    return tensor if tensor.device == name else tensor.to_device(name)

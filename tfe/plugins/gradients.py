@@ -1,0 +1,47 @@
+"""An op's gradient function that is written in C."""
+
+from tfe.bridge import objects
+from tfe.bridge.lending import as_c_op, as_handles
+from tfe.bridge.library import Pointer, ffi, lib
+from tfe.bridge.statuses import Status
+from tfe.runtime import errors
+from tfe.runtime.call import Call
+from tfe.runtime.tensor import Tensor
+
+SPARE = 32  # Places after the last input's, in case the function writes more than it may.
+
+
+def call_gradient_function(
+    function: Pointer,
+    user_data: Pointer,
+    call: Call,
+    inputs: list[Tensor],
+    outputs: list[Tensor],
+    gradients: list[Tensor | None],
+) -> list[Tensor | None]:
+    results = ffi.new("Ref[]", len(inputs) + SPARE)
+    with (
+        as_c_op(call.context, call.op.name, call.requested, inputs, call.attrs) as op,
+        as_handles(outputs) as lent,
+        as_handles(gradients) as given,
+    ):
+        try:
+            with Status() as status:
+                function(op, lent, given, len(outputs), results, status, user_data)
+            return _read(call.op.name, list(results), len(inputs))
+        finally:
+            for ref in results:
+                if objects.is_live(ref, "TFE_TensorHandle"):
+                    lib.TFE_DeleteTensorHandle(ref)
+
+
+def _read(name: str, refs: list[int], count: int) -> list[Tensor | None]:
+    if any(refs[count:]):
+        raise errors.InvalidArgumentError(
+            f"the gradient function of {name} wrote more than {count} gradients [bad-gradient]"
+        )
+    if any(ref and not objects.is_live(ref, "TFE_TensorHandle") for ref in refs):
+        raise errors.InvalidArgumentError(
+            f"the gradient function of {name} wrote what is no live handle [bad-gradient]"
+        )
+    return [objects.tensor_of(ref) if ref else None for ref in refs[:count]]

@@ -1,0 +1,20 @@
+"""The log of where each op runs."""
+
+from collections.abc import Callable
+
+from tfe.runtime import process
+from tfe.runtime.plans import Plan
+from tfe.runtime.state import Observer
+from tfe.runtime.tensor import Tensor
+
+
+class PlacementLog(Observer):
+    def __init__(self, context: object) -> None:
+        self.context = context
+
+    def op(
+        self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
+    ) -> list[Tensor]:
+        if plan.call.context is self.context:
+            process.log(f"Executing op {plan.call.op.name} in device {plan.device.name}")
+        return proceed()
