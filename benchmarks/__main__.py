@@ -71,8 +71,9 @@ def build(folder: Path) -> None:
         ["cc", "-std=c11", "-O2", "-c", *sources, *tfe_flags("--cflags")], cwd=folder, check=True
     )
     objects = [f"{source.stem}.o" for source in sources]
-    for library, flags in zip(LIBRARIES, (tfe_flags, tensorflow_flags), strict=True):
-        subprocess.run(["cc", *objects, *flags("--libs"), "-o", library], cwd=folder, check=True)
+    linking = [tfe_flags("--libs"), tensorflow_flags("--libs")]
+    for library, flags in zip(LIBRARIES, linking, strict=True):
+        subprocess.run(["cc", *objects, *flags, "-o", library], cwd=folder, check=True)
 
 
 def line(row: Row, folder: Path) -> str:

@@ -35,7 +35,7 @@ def install(python, folder, *requirement):
 
 
 def use(environment, folder):
-    """Builds the demo with `tfe config` alone, and runs it from C and Python with no environment."""
+    """Builds the demo with `tfe config` alone, and runs it with no environment."""
     flags = shlex.split(call(environment / "bin/tfe", "config", "--cflags", "--libs", cwd=folder))
     assert all(str(environment) in flag for flag in flags if "/" in flag)
     call(

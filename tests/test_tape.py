@@ -1,4 +1,4 @@
-"""Tapes, accumulators and custom gradients. tests/parity/test_tape.py has what TensorFlow vouches for."""
+"""Tapes, accumulators and custom gradients. tests/parity/test_tape.py has more."""
 
 import weakref
 

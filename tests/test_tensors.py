@@ -170,7 +170,7 @@ def test_calling_ops():
         (lambda x: tfe.execute("Cast", [x]), errors.NotFoundError, "'DstT'"),
         (lambda x: x + tfe.constant(1), errors.InvalidArgumentError, "'y' is int32"),
         (
-            lambda x: x + [1, 2, 3],
+            lambda x: x + range(3),
             errors.InvalidArgumentError,
             r"AddV2\(x: float32 \[2\], y: float32 \[3\]\)",
         ),
@@ -239,7 +239,8 @@ def test_start_up_loads_little():
     source = """
         import sys, tfe
         tfe.constant(1.0) + 1
-        print(*(name for name in sys.modules if name.startswith(("tfe.ops.", "google.protobuf", "ml_dtypes", "rich", "PIL"))))
+        lazy = "tfe.ops.", "google.protobuf", "ml_dtypes", "rich", "PIL"
+        print(*(name for name in sys.modules if name.startswith(lazy)))
     """
     assert [name for name in run_python(source).stdout.split() if "._" not in name] == [
         "tfe.ops.arithmetic"

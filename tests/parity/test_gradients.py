@@ -1,4 +1,4 @@
-"""Every op's gradient against TensorFlow's tape and accumulator, ties and unused outputs included."""
+"""Every op's gradient against TensorFlow's tape and accumulator."""
 
 import numpy as np
 import pytest

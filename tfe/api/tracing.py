@@ -118,7 +118,7 @@ class Tracer(Observer):
 
 
 def _describe(tensor: Tensor) -> str:
-    """Watching must not cause a callback or a wait, so only a finished CPU tensor gives its shape."""
+    """Watching must cause no callback or wait, so only a ready CPU tensor gives its shape."""
     known = isinstance(tensor._kind.device, Cpu) and type(tensor) is Tensor
     return f"{tensor.dtype.name} {show(tensor.shape)}" if known else tensor.dtype.name
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -107,10 +107,10 @@ class Variable(Operators):
     def _tensor(self) -> Tensor:
         return self.read_value()
 
-    def __iadd__(self, other: Any) -> Self:
+    def __iadd__(self, other: Any) -> NoReturn:
         raise errors.BadTypeError("`+=` would replace the variable with a tensor; use assign_add")
 
-    def __isub__(self, other: Any) -> Self:
+    def __isub__(self, other: Any) -> NoReturn:
         raise errors.BadTypeError("`-=` would replace the variable with a tensor; use assign_sub")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -6,13 +6,12 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar
 
 from tfe.autodiff import nest, recording
-from tfe.autodiff.recording import MakeStep, Recorder
+from tfe.autodiff.recording import Recorder
 from tfe.autodiff.steps import Gradients, UserStep
 from tfe.autodiff.tensors import is_trainable
 from tfe.runtime import errors, plans, registry
 from tfe.runtime.call import Call
 from tfe.runtime.convert import to_tensor
-from tfe.runtime.plans import Plan
 from tfe.runtime.rules import Whole
 from tfe.runtime.tensor import Tensor
 
@@ -22,11 +21,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 class _VariableWatcher(Recorder):
     def __init__(self) -> None:
         self.used: dict[int, Any] = {}
-
-    def record(
-        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
-    ) -> None:
-        pass
 
     def variable_used(self, variable: Any) -> None:
         if variable.trainable and is_trainable(variable.dtype):
@@ -60,13 +54,11 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         backward = _backward(name, gradient_function, variables)
         inputs = [*map(_as_input, leaves), *(variable.handle for variable in variables)]
         results = [to_tensor(value) for value in nest.flatten(result)]
-        fresh = [tensor._moved(tensor._kind) for tensor in results]
-        return nest.rebuild(
-            result,
-            recording.record_step(
-                inputs, fresh, lambda _: UserStep(name, backward, inputs, results)
-            ),
-        )
+        if recording.active():
+            results = recording.record_step(
+                inputs, results, UserStep(name, backward, inputs, results)
+            )
+        return nest.rebuild(result, results)
 
     return differentiable
 

@@ -2,13 +2,13 @@
 
 import weakref
 from functools import reduce
-from typing import Any, Self
+from typing import Any
 
 from tfe.autodiff import nest, recording, tensors
-from tfe.autodiff.recipes import OpStep, Recipe
-from tfe.autodiff.recording import MakeStep, Recorder
+from tfe.autodiff.recipes import Recipe, recipe_for, saver
+from tfe.autodiff.recording import Recorder
 from tfe.autodiff.steps import CopyStep, Gradients, Step
-from tfe.autodiff.tape import GradientTape, TapeStateError, wants_zeros
+from tfe.autodiff.tape import GradientTape, wants_zeros
 from tfe.autodiff.tensors import is_trainable, serial_of, shape_of, source_tensor
 from tfe.runtime import dtypes, errors
 from tfe.runtime.context import current_context
@@ -16,6 +16,7 @@ from tfe.runtime.convert import to_tensor
 from tfe.runtime.dispatch import execute
 from tfe.runtime.plans import Plan
 from tfe.runtime.raw import ops
+from tfe.runtime.rules import Rules
 from tfe.runtime.tensor import Tensor
 
 
@@ -38,17 +39,8 @@ class ForwardAccumulator(Recorder):
         for primal, tangent in zip(flat, given, strict=True):
             self.watch(primal, tangent)
 
-    def __enter__(self) -> Self:
-        if self in recording.active():
-            raise TapeStateError("the accumulator is already recording [tape-state]")
-        recording.set_active([*recording.active(), self])
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        recording.set_active(recording.without(self))
-
     def jvp(self, primals: Any, unconnected_gradients: Any = "none") -> Any:
-        """The tangent of each tensor in a nest. One that has none gets None or, with "zero", zeros."""
+        """The tangents of a nest of tensors. Where there is none: None or, with "zero", zeros."""
         zero = wants_zeros(unconnected_gradients)
         flat = nest.flatten(primals)
         found = [self._tangent(source_tensor(primal, "a primal")) for primal in flat]
@@ -96,54 +88,58 @@ class ForwardAccumulator(Recorder):
 
         self._tangents[serial] = weakref.ref(tensor, forget), tangent
 
-    def record(
-        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
-    ) -> None:
+    def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:
         tangents = [*map(self._tangent, inputs)]
-        watched = tuple(tangent is not None for tangent in tangents)
-        differentiable = any(watched) and any(output.dtype._differentiable for output in outputs)
-        step = make_step(watched) if differentiable else None
-        if step is None:
+        if all(tangent is None for tangent in tangents) or not any(
+            t.dtype._differentiable for t in outputs
+        ):
             return
         # Tapes and outer accumulators see these ops. This one and inner ones must not.
         active = recording.active()
         visible = [r for i, r in enumerate(active) if not r.runs_ops or i < active.index(self)]
-        context = plan.call.context if plan else current_context()
+        context = how.call.context if isinstance(how, Plan) else current_context()
         with recording.only(visible), tensors.running_rules(context):
-            results = _push(step, inputs, outputs, tangents)
-            for output, tangent in zip(outputs, results, strict=True):
+            for output, tangent in zip(
+                outputs, _push(how, inputs, outputs, tangents), strict=False
+            ):
                 if tangent is not None:
                     self._keep(output, tensors.move(tangent, output._kind.device))
 
 
 def _push(
-    step: Step, inputs: list[Tensor], outputs: list[Tensor], tangents: Gradients
+    how: Plan | Step, inputs: list[Tensor], outputs: list[Tensor], tangents: Gradients
 ) -> Gradients:
-    """The outputs' tangents, by the cheapest way that the step offers."""
-    if isinstance(step, CopyStep) or outputs[0].dtype is dtypes.resource:
-        return tangents[: len(outputs)]
-    if not isinstance(step, OpStep):
-        return _by_transposing(step, outputs, tangents)
-    recipe, how = step.recipe, step.recipe.rules.forward
-    is_real = not any(tensor.dtype.is_complex for tensor in (*inputs, *outputs))
-    if callable(how):
-        return [_by_rule(recipe, inputs + outputs, tangents)]
-    if how == "elementwise" and is_real:
-        return [_by_scaling(step, outputs[0], tangents)]
-    if how in ("linear", "multilinear") and recipe.is_local:
-        return _by_rerunning(recipe, inputs, outputs, tangents)
-    return _by_transposing(step, outputs, tangents)
+    """The outputs' tangents, by the cheapest way that there is."""
+    if not isinstance(how, Plan):
+        return tangents if isinstance(how, CopyStep) else _by_transposing(how, outputs, tangents)
+    watched = tuple(tangent is not None for tangent in tangents)
+    save, rules = saver(how, watched), how.call.op.gradient
+    if save is None:
+        return []
+    if outputs[0].dtype is dtypes.resource:  # A variable's handle, passed on.
+        return tangents
+    if isinstance(rules, Rules):
+        recipe = recipe_for(how, rules, watched)
+        if callable(rules.forward):
+            return recipe.forward(inputs, outputs)(tangents, watched)
+        if rules.forward == "elementwise" and not any(t.dtype.is_complex for t in inputs + outputs):
+            # The Jacobian is diagonal, so the reverse rules serve as they are.
+            expanded = [None if t is None else _expand(t, outputs[0]) for t in tangents]
+            return [_total(recipe.scaling(inputs, outputs)(expanded, watched))]
+        if rules.forward in ("linear", "multilinear"):
+            return _by_rerunning(recipe, inputs, outputs, tangents)
+    return _by_transposing(save(inputs, outputs), outputs, tangents)
 
 
 def _by_transposing(step: Step, outputs: list[Tensor], tangents: Gradients) -> Gradients:
-    """The reverse rule is linear in the outputs' gradients, so its own gradient is the forward rule."""
+    """A reverse rule is linear in the outputs' gradients, so its gradient is the forward rule."""
     dummies: Gradients = [
         tensors.zeros_like(output) if is_trainable(output.dtype) else None for output in outputs
     ]
     present = [dummy for dummy in dummies if dummy is not None]
     with GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(present)
-        gradients = step.backward(dummies, [tangent is not None for tangent in tangents])
+        gradients = step(dummies, [tangent is not None for tangent in tangents])
     pairs = [
         (g, t) for g, t in zip(gradients, tangents, strict=True) if g is not None and t is not None
     ]
@@ -156,32 +152,25 @@ def _total(terms: Gradients) -> Tensor | None:
     return reduce(ops.AddV2, present) if present else None
 
 
-def _by_scaling(step: OpStep, output: Tensor, tangents: Gradients) -> Tensor | None:
-    """An elementwise op's Jacobian is diagonal, so the reverse rule serves as it is."""
-    terms: Gradients = []
-    for rule, arguments, _, (position, *_) in step.recipe.applications:
-        tangent, shape = tangents[position], shape_of(output)
-        assert tangent is not None
-        tangent = tensors.move(tangent, output._kind.device)
-        have = shape_of(tangent)
-        if isinstance(have, Tensor) or isinstance(shape, Tensor) or have != shape:
-            tangent = ops.BroadcastTo(tangent, tensors.as_tensor(shape))
-        terms.append(rule(*[read(step, [tangent]) for read in arguments]))
-    return _total(terms)
+def _expand(tangent: Tensor, like: Tensor) -> Tensor:
+    tangent = tensors.move(tangent, like._kind.device)
+    have, shape = shape_of(tangent), shape_of(like)
+    fits = isinstance(have, tuple) and isinstance(shape, tuple) and have == shape
+    return tangent if fits else ops.BroadcastTo(tangent, tensors.as_tensor(shape))
 
 
 def _by_rerunning(
     recipe: Recipe, inputs: list[Tensor], outputs: list[Tensor], tangents: Gradients
 ) -> Gradients:
     """A linear op maps tangents as it maps values."""
-    call = recipe.plan.call
+    call = recipe.call
 
     def run(replaced: dict[int, Tensor | None]) -> list[Tensor]:
         values = [replaced.get(position, tensor) for position, tensor in enumerate(inputs)]
         filled = [
             tensors.zeros_like(x) if v is None else v for v, x in zip(values, inputs, strict=True)
         ]
-        return execute(call.op.name, filled, call.attrs, device=recipe.plan.device.name)
+        return execute(call.op.name, filled, call.attrs, device=recipe.device.name)
 
     positions = recipe.differentiable
     if recipe.rules.forward == "linear":
@@ -192,13 +181,3 @@ def _by_rerunning(
         _total([*terms]) if is_trainable(output.dtype) else None
         for output, *terms in zip(outputs, *runs, strict=True)
     ]
-
-
-def _by_rule(recipe: Recipe, everything: list[Tensor], tangents: Gradients) -> Tensor | None:
-    rule = recipe.rules.forward
-    assert callable(rule)
-    own = Recipe(recipe.plan, recipe.rules, [False] * recipe.arity)  # Tapes need not save for it.
-    arguments = own.readers(rule)
-    step = OpStep(own, everything)
-    tangent: Tensor | None = rule(*[read(step, tangents) for read in arguments])
-    return tangent

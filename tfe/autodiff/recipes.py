@@ -1,198 +1,234 @@
-"""Applying an op's rules. What each one needs is worked out once for each plan."""
+"""Applying an op's rules.
+
+A recipe is written out as Python, once for each plan and choice of watched inputs, because
+working out a rule's arguments each time would cost more than a small op does. For Mul it is:
+
+    def save(inputs, outputs):
+        value1 = inputs[1]
+        shape0 = shape_of(inputs[0])
+        def step(given, wanted):
+            found = [None] * 2
+            if wanted[0]:
+                found[0] = rules[0](given[0], value1)
+                if ...: found[0] = fit(found[0], shape0, kinds[0])
+            return found
+        return step
+
+So the step keeps alive exactly what its rules name.
+"""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from types import CodeType
+from typing import Any
 
 from tfe.autodiff import tensors
-from tfe.autodiff.steps import Gradients, MissingStep, Step, UserStep
-from tfe.autodiff.tensors import shape_of
+from tfe.autodiff.steps import Step, UserStep, missing_step
+from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.plans import Plan
 from tfe.runtime.rules import Rule, Rules, Whole
-from tfe.runtime.tensor import Tensor
+from tfe.runtime.tensor import Kind, Tensor
 
-# Positions count the op's flat inputs and then its flat outputs. A list argument has a range.
-Where = int | range
-Read = Callable[["OpStep", Gradients], Any]  # Gives a rule one of its arguments.
+Save = Callable[[list[Tensor], list[Tensor]], Step]
+
+# Positions count the op's flat inputs and then its flat outputs. A list argument has a list.
+Where = int | list[int]
 
 
-class Application(NamedTuple):
-    rule: Rule
-    arguments: list[Read]
-    results: list[Where]  # The inputs that it gives gradients for.
-    positions: list[int]  # The same, flat.
+def saver(plan: Plan, watched: tuple[bool, ...]) -> Save | None:
+    """What makes the op's step from its inputs and outputs. None if no gradient can pass."""
+    call, gradient = plan.call, plan.call.op.gradient
+    if gradient is None:
+        return lambda inputs, outputs: missing_step(call.op.name)
+    if isinstance(gradient, Whole):
+        return lambda inputs, outputs: UserStep(
+            call.op.name, partial(gradient.function, call, inputs, outputs), inputs, outputs
+        )
+    recipe = recipe_for(plan, gradient, watched)
+    return recipe.backward if recipe.applied else None
+
+
+def recipe_for(plan: Plan, rules: Rules, watched: tuple[bool, ...]) -> "Recipe":
+    key = "recipe", watched
+    recipe: Recipe = plan.notes.get(key) or plan.notes.setdefault(key, Recipe(plan, rules, watched))
+    return recipe
 
 
 class Recipe:
-    """How to differentiate a plan with respect to some of its inputs."""
+    """How to differentiate a plan with respect to its watched inputs."""
 
-    def __init__(self, plan: Plan, rules: Rules, watched: Sequence[bool]) -> None:
+    def __init__(self, plan: Plan, rules: Rules, watched: tuple[bool, ...]) -> None:
         call = plan.call
-        self.plan = plan
-        self.rules = rules
-        self.values: set[int] = set()  # The positions whose tensors must be kept.
-        self.shapes: set[int] = set()
+        self.call, self.device, self.rules = call, plan.device, rules
         self.arity = len(call.kinds)
         inputs = call.group_inputs(range(self.arity))
         outputs = call.group_outputs(range(self.arity, self.arity + call.output_count))
-        self._where = {
-            arg.name: _as_where(found)
-            for arg, found in zip(call.op.signature.inputs, inputs, strict=True)
-        }
-        self._where |= {f"out{index}": _as_where(found) for index, found in enumerate(outputs)}
-        self.differentiable = [
-            p for names in rules.by_inputs for name in names for p in _flat(self._where[name])
+        self.where: dict[str, Where] = dict(
+            zip((arg.name for arg in call.op.signature.inputs), inputs, strict=True)
+        )
+        self.where |= {f"out{index}": found for index, found in enumerate(outputs)}
+        by_rule = [
+            (rule, [self.where[name] for name in names]) for names, rule in rules.by_inputs.items()
         ]
-        self.applications = []
-        for names, rule in rules.by_inputs.items():
-            results = [self._where[name] for name in names]
-            positions = [position for where in results for position in _flat(where)]
-            if any(watched[position] for position in positions):
-                self.applications.append(Application(rule, self.readers(rule), results, positions))
-                self.shapes.update(positions if rules.broadcasts else ())
-        self.is_local = all(kind.device is plan.device for kind in call.kinds)
+        self.differentiable = [position for _, places in by_rule for position in _flat(places)]
+        self.applied = [
+            (rule, places) for rule, places in by_rule if any(watched[p] for p in _flat(places))
+        ]
 
-    def readers(self, rule: Rule) -> list[Read]:
+    @cached_property
+    def backward(self) -> Save:
+        writer = _Writer(self)
+        body = [f"found = [None] * {self.arity}"]
+        for rule, places in self.applied:
+            positions = _flat(places)
+            body += [f"if {' or '.join(f'wanted[{p}]' for p in positions)}:"]
+            if len(places) == 1 and isinstance(places[0], int):
+                body += [f"    found[{positions[0]}] = {writer.call(rule)}"]
+            else:
+                targets = "".join(f"found[{p}], " for p in positions)
+                body += [f"    {targets} = spread({writer.call(rule)}, {places})"]
+            if len(positions) > 1:
+                body += [f"    if not wanted[{p}]: found[{p}] = None" for p in positions]
+            body += [f"    {writer.fit(p)}" for p in positions]
+        return writer.finish([*body, "return found"])
+
+    @cached_property
+    def scaling(self) -> Save:
+        """For an elementwise op: its step gives each rule its own input's tangent as `g`."""
+        writer = _Writer(self)
+        terms = [writer.call(rule, g=f"given[{places[0]}]") for rule, places in self.applied]
+        return writer.finish([f"return [{', '.join(terms)}]"])
+
+    @cached_property
+    def forward(self) -> Save:
+        """For an op with a forward rule: its step gives the output's tangent from the inputs'."""
+        assert callable(self.rules.forward)
+        writer = _Writer(self)
+        return writer.finish([f"return [{writer.call(self.rules.forward)}]"])
+
+
+def _flat(places: list[Where]) -> list[int]:
+    return [
+        position for where in places for position in ([where] if isinstance(where, int) else where)
+    ]
+
+
+class _Writer:
+    """Turns rules' parameters into expressions, and notes what those need saved."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.saved: dict[str, str] = {}
+        self.rules: list[Rule] = []
+        # Whether every tensor is a NumPy array, whose shape is at hand.
+        devices = [recipe.device, *(kind.device for kind in recipe.call.kinds)]
+        self.plain = (
+            all(isinstance(d, Cpu) for d in devices) and not recipe.call.context.may_be_async
+        )
+
+    def call(self, rule: Rule, **special: str) -> str:
         code = rule.__code__
         names = code.co_varnames[: code.co_argcount]
         required = len(names) - len(rule.__defaults__ or ())
-        return [self._reader(name, index < required) for index, name in enumerate(names)]
+        arguments = [
+            special.get(name) or self._argument(name, index < required)
+            for index, name in enumerate(names)
+        ]
+        self.rules.append(rule)
+        return f"rules[{len(self.rules) - 1}]({', '.join(arguments)})"
 
-    def _reader(self, name: str, required: bool) -> Read:
-        attrs = self.plan.call.attrs
-        if name in attrs:
-            return lambda step, given: attrs[name]
+    def _argument(self, name: str, required: bool) -> str:
+        call, arity = self.recipe.call, self.recipe.arity
         if name == "attrs":
-            inferred = self.plan.call.op.signature.inferred
-            keywords = {key: value for key, value in attrs.items() if key not in inferred}
-            return lambda step, given: keywords
-        if name in self._where or name == "out":
-            return self._each(name, self.values, _value)
+            return "keywords"
+        if name in call.op.signature.attrs:
+            return f"attrs[{name!r}]"
+        if name in self.recipe.where or name == "out":
+            return self._each(name, self._value)
         if re.fullmatch(r"g\d*", name):
             # An op's only output has a gradient whenever its step is reached.
-            fill = required and self.plan.call.output_count > 1
+            fill = required and call.output_count > 1
             return self._each(
-                "out" + name[1:], self.shapes if fill else set(), _filled if fill else _gradient
+                f"out{name[1:]}",
+                lambda p: self._given(p - arity, p) if fill else f"given[{p - arity}]",
             )
         base, _, aspect = name.rpartition("_")
-        return self._each(
-            base, self.shapes, {"shape": _shape, "rank": _rank, "tangent": _tangent}[aspect]
-        )
+        if aspect == "tangent":
+            return self._each(base, lambda p: self._given(p, p))
+        function = {"shape": "as_tensor", "rank": "rank_of"}[aspect]
+        return self._each(base, lambda p: f"{function}({self.shape(p)})")
 
-    def _each(
-        self, name: str, needs: set[int], read: Callable[[int, "OpStep", Gradients], Any]
-    ) -> Read:
-        where = self._where["out0" if name == "out" else name]
-        needs.update(_flat(where))
-        if isinstance(where, int):
-            return partial(read, where)
-        return lambda step, given: [read(position, step, given) for position in where]
+    def _each(self, name: str, express: Callable[[int], str]) -> str:
+        where = self.recipe.where["out0" if name == "out" else name]
+        return express(where) if isinstance(where, int) else f"[{', '.join(map(express, where))}]"
 
+    def _save(self, name: str, position: int, pattern: str) -> str:
+        arity = self.recipe.arity
+        tensor = f"inputs[{position}]" if position < arity else f"outputs[{position - arity}]"
+        self.saved[f"{name}{position}"] = pattern.format(tensor)
+        return f"{name}{position}"
 
-def _as_where(found: int | list[int]) -> Where:
-    return (
-        found if isinstance(found, int) else range(found[0], found[-1] + 1) if found else range(0)
-    )
+    def shape(self, position: int) -> str:
+        return self._save("shape", position, "{}._value.shape" if self.plain else "shape_of({})")
 
-
-def _flat(where: Where) -> Sequence[int]:
-    return (where,) if isinstance(where, int) else where
-
-
-def _value(position: int, step: "OpStep", given: Gradients) -> Tensor:
-    tensor = step.values[position]
-    if step.recipe.is_local or not isinstance(tensor._kind.device, Custom):
-        return tensor
-    return tensors.move(
-        tensor, step.recipe.plan.device
-    )  # The op ran elsewhere, and so does its rule.
-
-
-def _shape(position: int, step: "OpStep", given: Gradients) -> Tensor:
-    return tensors.as_tensor(step.shapes[position][0])
-
-
-def _rank(position: int, step: "OpStep", given: Gradients) -> int:
-    return tensors.rank_of(step.shapes[position][0])
-
-
-def _gradient(position: int, step: "OpStep", given: Gradients) -> Tensor | None:
-    return given[position - step.recipe.arity]
-
-
-def _filled(position: int, step: "OpStep", given: Gradients) -> Tensor:
-    gradient = given[position - step.recipe.arity]
-    return tensors.zeros(*step.shapes[position]) if gradient is None else gradient
-
-
-def _tangent(position: int, step: "OpStep", given: Gradients) -> Tensor:
-    tangent = given[position]
-    return tensors.zeros(*step.shapes[position]) if tangent is None else tangent
-
-
-class OpStep(Step):
-    __slots__ = ("recipe", "shapes", "values")
-
-    def __init__(self, recipe: Recipe, everything: list[Tensor]) -> None:
-        self.recipe = recipe
-        self.values: dict[int, Tensor] = {}
-        self.shapes: dict[int, tuple[tensors.Shape, Any]] = {}  # With the Kind.
-        for position in recipe.values:
-            self.values[position] = everything[position]
-        for position in recipe.shapes:
-            tensor = everything[position]
-            self.shapes[position] = shape_of(tensor), tensor._kind
-
-    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
-        recipe = self.recipe
-        found: Gradients = [None] * recipe.arity
-        for rule, arguments, results, positions in recipe.applications:
-            if len(results) == 1 and isinstance(results[0], int):  # By far the most common.
-                if wanted[results[0]]:
-                    gradient = rule(*[read(self, gradients) for read in arguments])
-                    found[results[0]] = self._fit(gradient, results[0])
-            elif any(wanted[position] for position in positions):
-                value = rule(*[read(self, gradients) for read in arguments])
-                for position, gradient in zip(positions, _spread(value, results), strict=True):
-                    found[position] = self._fit(gradient, position) if wanted[position] else None
-        return found
-
-    def _fit(self, gradient: Tensor | None, position: int) -> Tensor | None:
-        """Gives a gradient the shape and the device of its input."""
-        if gradient is None:
-            return None
+    def fit(self, position: int) -> str:
+        """A statement that gives a gradient its input's shape and device, if it lacks either."""
+        found, kind = f"found[{position}]", f"kinds[{position}]"
+        misfit, shape = f"{found}._kind is not {kind}", "None"
         if self.recipe.rules.broadcasts:
-            gradient = tensors.unbroadcast(gradient, self.shapes[position][0])
-        device = self.recipe.plan.call.kinds[position].device
+            shape = self.shape(position)
+            misfit = f"({misfit} or {found}._value.shape != {shape})" if self.plain else "True"
+        return f"if {found} is not None and {misfit}: {found} = fit({found}, {shape}, {kind})"
+
+    def _value(self, position: int) -> str:
+        value, recipe = self._save("value", position, "{}"), self.recipe
+        where = recipe.call.kinds[position].device if position < recipe.arity else recipe.device
+        # If the op ran elsewhere than on its input's custom device, so does its rule.
         return (
-            gradient
-            if gradient._kind.device is device
-            else tensors.move(gradient, device, is_gradient=True)
+            f"move({value}, device)"
+            if isinstance(where, Custom) and where is not recipe.device
+            else value
         )
 
+    def _given(self, index: int, position: int) -> str:
+        zeros = f"zeros({self.shape(position)}, {self._save('kind', position, '{}._kind')})"
+        return f"({zeros} if given[{index}] is None else given[{index}])"
 
-def _spread(value: Any, results: list[Where]) -> Gradients:
-    flat: Gradients = []
-    for where, item in zip(results, [value] if len(results) == 1 else value, strict=True):
+    def finish(self, body: list[str]) -> Save:
+        lines = [f"{name} = {value}" for name, value in self.saved.items()]
+        lines += ["def step(given, wanted):", *(f"    {line}" for line in body), "return step"]
+        call = self.recipe.call
+        keywords = {
+            k: v
+            for k, v in call.attrs.items()
+            if k in call.op.signature.attrs.keys() - call.op.signature.inferred
+        }
+        scope = {**vars(tensors), "fit": _fit, "spread": _spread, "rules": self.rules}
+        scope |= {
+            "attrs": call.attrs,
+            "keywords": keywords,
+            "kinds": call.kinds,
+            "device": self.recipe.device,
+        }
+        exec(_compile("\n    ".join(["def save(inputs, outputs):", *lines])), scope)
+        save: Save = scope["save"]
+        return save
+
+
+@lru_cache(maxsize=1024)
+def _compile(source: str) -> CodeType:
+    return compile(source, "<tfe.autodiff.recipe>", "exec")
+
+
+def _fit(gradient: Tensor, shape: tensors.Shape | None, kind: Kind) -> Tensor:
+    summed = gradient if shape is None else tensors.unbroadcast(gradient, shape)
+    return tensors.move(summed, kind.device, is_gradient=True)
+
+
+def _spread(value: Any, places: list[Where]) -> list[Tensor | None]:
+    flat: list[Tensor | None] = []
+    for where, item in zip(places, [value] if len(places) == 1 else value, strict=True):
         flat += [item] if isinstance(where, int) else item or [None] * len(where)
     return flat
-
-
-def step_for(
-    plan: Plan, inputs: list[Tensor], outputs: list[Tensor], watched: tuple[bool, ...]
-) -> Step | None:
-    """None if no gradient can reach a watched input through this op."""
-    call = plan.call
-    recipe = call.recipes.get((plan.device, watched))
-    if recipe is None:
-        gradient = call.op.gradient
-        if gradient is None:
-            return MissingStep(call.op.name)
-        if isinstance(gradient, Whole):
-            return UserStep(
-                call.op.name, partial(gradient.function, call, inputs, outputs), inputs, outputs
-            )
-        recipe = call.recipes[plan.device, watched] = Recipe(plan, gradient, watched)
-    return OpStep(recipe, inputs + outputs) if recipe.applications else None

@@ -2,26 +2,34 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from tfe.autodiff.recipes import step_for
 from tfe.autodiff.steps import CopyStep, Step
+from tfe.runtime import errors
 from tfe.runtime.device import Device
 from tfe.runtime.plans import Plan
 from tfe.runtime.state import Observer, state
 from tfe.runtime.tensor import Tensor
 
-MakeStep = Callable[[tuple[bool, ...]], Step | None]  # Given which inputs are watched.
+
+class TapeStateError(errors.FailedPreconditionError, RuntimeError):
+    pass
 
 
 class Recorder:
     runs_ops = False  # Whether `record` does.
 
-    def record(
-        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
-    ) -> None:
-        raise NotImplementedError
+    def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:
+        """`how` is the plan of an op, or the step of anything else."""
+
+    def __enter__(self) -> Self:
+        if self in active():
+            raise TapeStateError("it is already recording on this thread [tape-state]")
+        set_active([*active(), self])
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        set_active(without(self))
 
     def variable_used(self, variable: Any) -> None:
         pass
@@ -37,16 +45,16 @@ class _Recording(Observer):
         self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
     ) -> list[Tensor]:
         outputs = proceed()
-        for index, output in enumerate(outputs):
+        for output in outputs:
             if output._serial:  # A device gave back a tensor that has a history already.
-                outputs[index] = output._moved(output._kind)
-        make_step = partial(step_for, plan, inputs, outputs)
+                outputs = [tensor._moved(tensor._kind) for tensor in outputs]
+                break
         for recorder in self.in_order:
-            recorder.record(inputs, outputs, make_step, plan)
+            recorder.record(inputs, outputs, plan)
         return outputs
 
     def copy(self, tensor: Tensor, target: Device, proceed: Callable[[], Tensor]) -> Tensor:
-        (copy,) = record_step([tensor], [proceed()], lambda _: CopyStep(tensor._kind.device))
+        (copy,) = record_step([tensor], [proceed()], CopyStep(tensor._kind.device))
         return copy
 
     def variable_used(self, variable: Any) -> None:
@@ -85,10 +93,10 @@ def without(recorder: Recorder) -> list[Recorder]:
     return [other for other in active() if other is not recorder]
 
 
-def record_step(inputs: list[Tensor], results: list[Tensor], make_step: MakeStep) -> list[Tensor]:
+def record_step(inputs: list[Tensor], results: list[Tensor], step: Step) -> list[Tensor]:
     """Returns new tensors for the results, whose gradients pass through this step alone."""
-    outputs = [result._moved(result._kind) if result._serial else result for result in results]
+    outputs = [result._moved(result._kind) for result in results]
     recording = _current()
     for recorder in recording.in_order if recording else ():
-        recorder.record(inputs, outputs, make_step, None)
+        recorder.record(inputs, outputs, step)
     return outputs

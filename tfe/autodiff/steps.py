@@ -13,42 +13,32 @@ from tfe.runtime.tensor import Tensor
 Gradients = list[Tensor | None]
 
 
-class Step:
-    __slots__ = ()
-
-    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
-        """From the outputs' gradients, gives one for each input that `wanted` is true of."""
-        raise NotImplementedError
+# From the outputs' gradients, gives one for each input whose item in the second list is true.
+Step = Callable[[Gradients, Sequence[Any]], Gradients]
 
 
-class CopyStep(Step):
-    __slots__ = ("source",)
-
+class CopyStep:
     def __init__(self, source: Device) -> None:
         self.source = source
 
-    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+    def __call__(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
         return [
             None if g is None else tensors.move(g, self.source, is_gradient=True) for g in gradients
         ]
 
 
-class MissingStep(Step):
+def missing_step(name: str) -> Step:
     """An op with no gradient is an error only if a gradient has to pass through it."""
 
-    __slots__ = ("name",)
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+    def step(gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
         raise errors.MissingGradientError(
-            f"op {self.name} has no gradient; register one, or put a StopGradient "
-            "after it [no-gradient]"
+            f"op {name} has no gradient; register one, or put a StopGradient after it [no-gradient]"
         )
 
+    return step
 
-class UserStep(Step):
+
+class UserStep:
     """A gradient function of the user's, which is held to its contract."""
 
     __slots__ = ("function", "inputs", "name", "outputs")
@@ -65,7 +55,7 @@ class UserStep(Step):
         self.inputs = [(shape_of(tensor), tensor._kind) for tensor in inputs]
         self.outputs = [(shape_of(tensor), tensor._kind) for tensor in outputs]
 
-    def backward(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
+    def __call__(self, gradients: Gradients, wanted: Sequence[Any]) -> Gradients:
         filled = [
             tensors.zeros(shape, kind) if g is None and is_trainable(kind.dtype) else g
             for g, (shape, kind) in zip(gradients, self.outputs, strict=True)

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from tfe.autodiff import nest, recording, tensors
-from tfe.autodiff.recording import MakeStep, Recorder
+from tfe.autodiff.recipes import saver
+from tfe.autodiff.recording import Recorder, TapeStateError
 from tfe.autodiff.steps import Gradients, Step
 from tfe.autodiff.tensors import is_trainable, serial_of, source_tensor
 from tfe.runtime import dtypes, errors
@@ -21,10 +22,6 @@ from tfe.runtime.tensor import Tensor
 
 # The serials of a step's inputs and outputs, with 0 for those that no gradient concerns.
 Entry = tuple[list[int], list[int], Step]
-
-
-class TapeStateError(errors.FailedPreconditionError, RuntimeError):
-    pass
 
 
 class GradientTape(Recorder):
@@ -42,27 +39,23 @@ class GradientTape(Recorder):
 
     def _clear(self) -> None:
         self._entries: list[Entry] = []
-        self._tracked: set[int] = set()  # Watched tensors, and those computed from them.
+        self._watched: set[int] = set()
+        self._tracked: set[int] = set()  # Those, and the tensors computed from them.
         self._variables: dict[int, Any] = {}
         self._spent = False
 
     def __enter__(self) -> Self:
-        if self in recording.active():
-            raise TapeStateError("the tape is already recording [tape-state]")
         if self._spent:
             self._clear()
-        recording.set_active([*recording.active(), self])
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        recording.set_active(recording.without(self))
+        return super().__enter__()
 
     def watch(self, tensor: Any) -> None:
-        """Takes a tensor or variable, or a nest of them. Those that are not trainable are ignored."""
+        """Takes a tensor or variable, or a nest of them, and ignores untrainable dtypes."""
         for value in nest.flatten(tensor):
             watched = source_tensor(value, "what a tape watches")
             if is_trainable(value.dtype) or value.dtype is dtypes.resource:
-                self._tracked.add(serial_of(watched))
+                self._watched.add(serial_of(watched))
+                self._tracked.add(watched._serial)
                 if watched is not value:
                     self._variables[watched._serial] = value
 
@@ -112,7 +105,7 @@ class GradientTape(Recorder):
     def jacobian(
         self, target: Any, sources: Any, unconnected_gradients: Any = "none", **ignored: Any
     ) -> Any:
-        """For each source, every element's gradient: a tensor of shape target.shape + source.shape."""
+        """The gradient of every element. Each source's has the target's shape, then its own."""
         zero = wants_zeros(unconnected_gradients)
         flat = nest.flatten(sources)
         serials = [serial_of(source_tensor(source, "a source")) for source in flat]
@@ -135,21 +128,28 @@ class GradientTape(Recorder):
         if self._watches_variables and variable.trainable:
             self.watch(variable)
 
-    def record(
-        self, inputs: list[Tensor], outputs: list[Tensor], make_step: MakeStep, plan: Plan | None
-    ) -> None:
-        tracked = self._tracked
-        sources = [tensor._serial if tensor._serial in tracked else 0 for tensor in inputs]
+    def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:
+        """Every op on a tape comes through here, and loops are quicker than comprehensions."""
+        tracked, sources = self._tracked, []
+        for tensor in inputs:
+            sources.append(tensor._serial if tensor._serial in tracked else 0)
         if not any(sources):
             return
-        results = [
-            serial_of(tensor) if tensor._kind.dtype._differentiable else 0 for tensor in outputs
-        ]
-        step = make_step(tuple(map(bool, sources))) if any(results) else None
-        if step:
-            tracked.update(filter(None, results))
-            self._entries.append((sources, results, step))
-            self._context = plan.call.context if plan else self._context
+        if isinstance(how, Plan):
+            watched = (*map(bool, sources),)
+            try:
+                save = how.notes[watched]
+            except KeyError:
+                save = how.notes[watched] = saver(how, watched)
+            if save is None:
+                return
+            self._context, how = how.call.context, save(inputs, outputs)
+        results = []
+        for tensor in outputs:
+            if tensor._kind.dtype._differentiable:
+                tracked.add(serial_of(tensor))
+            results.append(tensor._serial)
+        self._entries.append((sources, results, how))
 
     def _targets(self, target: Any) -> list[Tensor]:
         if self._spent:
@@ -180,40 +180,42 @@ class GradientTape(Recorder):
             if not self._persistent:
                 self._entries, self._tracked, self._spent = [], set(), True
 
+    def _leading_to(self, sources: set[int]) -> list[Entry]:
+        """The entries that depend on a source, with 0 for each input that does not."""
+        if self._watched <= sources:
+            return list(self._entries)
+        reached, entries = sources & self._tracked, []
+        for inputs, outputs, step in self._entries:
+            if not reached.isdisjoint(inputs):
+                entries.append(([serial * (serial in reached) for serial in inputs], outputs, step))
+                reached.update(filter(None, outputs))
+        return entries
+
     def _walk(
         self, seeds: Sequence[tuple[Tensor, Tensor]], sources: list[int], *, consume: bool
     ) -> Gradients:
-        # Entries are in the order in which they ran, so neither pass needs to recurse.
-        wanted = {serial for serial in sources if serial in self._tracked}
-        entries = []
-        for entry in self._entries:
-            if not wanted.isdisjoint(entry[0]):
-                wanted.update(filter(None, entry[1]))
-                entries.append(entry)
+        """Entries are in the order in which they ran, so there is no need to recurse."""
+        kept, add = set(sources), ops.AddV2
+        entries = self._leading_to(kept)
         if consume:
-            self._entries, entry = [], None  # type: ignore[assignment]
-
+            self._entries = []
         sums: dict[int, Tensor] = {}
         for target, seed in seeds:
-            if target._serial in wanted:
-                _accumulate(sums, target._serial, seed)
-        kept = set(sources)
+            if (serial := target._serial) in self._tracked:
+                sums[serial] = add(sums[serial], seed) if serial in sums else seed
         while entries:
             inputs, outputs, step = entries.pop()
-            if sums.keys().isdisjoint(outputs):
+            given, reached = [], False
+            for serial in outputs:
+                reached |= serial in sums
+                given.append(sums.get(serial) if serial in kept else sums.pop(serial, None))
+            if not reached:
                 continue
-            given = [
-                sums.get(serial) if serial in kept else sums.pop(serial, None) for serial in outputs
-            ]
-            needed = [serial in wanted for serial in inputs]
-            for serial, gradient in zip(inputs, step.backward(given, needed), strict=True):
+            for position, gradient in enumerate(step(given, inputs)):
                 if gradient is not None:
-                    _accumulate(sums, serial, gradient)
+                    serial = inputs[position]
+                    sums[serial] = add(sums[serial], gradient) if serial in sums else gradient
         return [sums.get(serial) for serial in sources]
-
-
-def _accumulate(sums: dict[int, Tensor], serial: int, gradient: Tensor) -> None:
-    sums[serial] = ops.AddV2(sums[serial], gradient) if serial in sums else gradient
 
 
 def wants_zeros(unconnected_gradients: Any) -> bool:

@@ -43,7 +43,7 @@ def source_tensor(value: Any, role: str) -> Tensor:
         raise errors.BadValueError(
             f"{role} must be a Tensor or a Variable, not a {type(value).__name__}"
         )
-    tensor: Tensor = getattr(value, "handle", value)
+    tensor: Tensor = value if isinstance(value, Tensor) else value.handle  # type: ignore[attr-defined]
     return tensor
 
 
@@ -57,8 +57,11 @@ def running_rules(context: Context) -> Iterator[None]:
 def shape_of(tensor: Tensor) -> Shape:
     if type(tensor) is not Tensor:
         return tensor
+    if type(tensor._kind.device) is Cpu:
+        shape: Shape = tensor._value.shape
+        return shape
     try:
-        return tensor._value.shape if type(tensor._kind.device) is Cpu else tuple(tensor.shape)  # type: ignore[no-any-return]
+        return tuple(tensor.shape)
     except errors.OpError:  # As when its components have different shapes.
         return tensor
 

@@ -34,10 +34,11 @@ class Status:
     """
 
     def __init__(self) -> None:
+        self._ref = 0
         self.cause: tuple[BaseException, str] | None = None
 
     def __enter__(self) -> int:
-        self._ref: int = lib.TF_NewStatus()
+        self._ref = int(lib.TF_NewStatus())
         if not self._ref:
             raise MemoryError
         self._outer, _waiting.status = _waiting.status, self

@@ -1,5 +1,6 @@
 """TFE_Execute, whenever csrc/shortcut.c cannot replay a plan by itself."""
 
+import copy
 from functools import partial
 
 from tfe.bridge import objects, op_log
@@ -11,7 +12,6 @@ from tfe.runtime.call import Call
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.placement import make_plan
-from tfe.runtime.plans import Plan
 
 # A longer signature holds a large attribute, which the cache should not keep.
 MAX_SIGNATURE = 8192
@@ -43,7 +43,8 @@ def _run(op: Pointer, ref: int, signature: bytes, room: int) -> Pointer:
     if isinstance(device, Custom) and isinstance(device.callbacks, CDevice):
         # A C device sees the caller's own op and room.
         execute = partial(device.callbacks.execute_c_op, ref, room, call.output_count)
-        plan = Plan(call, device, lambda _: device.invoke("execute", execute))
+        plan = copy.copy(plan)
+        plan.run = lambda _: device.invoke("execute", execute)
     for tensor in plans.launch(plan, inputs):
         lib.tfe_add_output(objects.handle_for(tensor))
     return intern(device.name) if isinstance(device, Cpu) else ffi.NULL

@@ -4,7 +4,8 @@ from functools import partial
 
 from tfe.autodiff import ForwardAccumulator, recording
 from tfe.autodiff.custom import set_gradient
-from tfe.autodiff.tape import GradientTape, TapeStateError
+from tfe.autodiff.recording import TapeStateError
+from tfe.autodiff.tape import GradientTape
 from tfe.bridge import objects
 from tfe.bridge.library import Pointer
 from tfe.plugins.gradients import call_gradient_function

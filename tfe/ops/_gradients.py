@@ -51,7 +51,8 @@ def gradient(
     is linear in its differentiable inputs together, "multilinear" if in each alone, or a rule that
     names a tangent as `x_tangent` and returns the output's.
     """
-    by_inputs = {**{(input_name,): rule for input_name, rule in rules.items()}, **(joint or {})}
+    by_inputs: dict[tuple[str, ...], Rule] = {(key,): rule for key, rule in rules.items()}
+    by_inputs.update(joint or {})
     how = forward or ("elementwise" if elementwise else None)
     registry.look_up(name).gradient = Rules(by_inputs, broadcasts or elementwise, how)
 
@@ -63,4 +64,4 @@ def not_differentiable(*names: str) -> None:
 
 
 def conj(x: Value) -> Value:
-    return ops.Conj(x) if x.dtype.is_complex else x
+    return ops.Conj(x) if x._kind.dtype.is_complex else x

@@ -39,7 +39,7 @@ class Sample:
 
     smooth: False if finite differences cannot vouch for it, or a function that maps the list of
         output tensors to a list of those to differentiate, in operators that TensorFlow has too.
-    tf_gradient: False if TensorFlow's gradient is wrong here, and "first" if only its first is right.
+    tf_gradient: False if TensorFlow's gradient is wrong, and "first" if only its first is right.
         "real" if it is right only for real dtypes.
     """
 

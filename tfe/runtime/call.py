@@ -55,7 +55,7 @@ def _missing(op: OpDef, name: str) -> NotFoundError:
 
 
 class Call:
-    """Making one checks only the counts, since a custom device may accept what a kernel would not."""
+    """Making one checks only the counts: a custom device may accept what a kernel would not."""
 
     def __init__(
         self,
@@ -71,7 +71,6 @@ class Call:
         self.kinds = tuple(kinds)
         self.requested = requested  # The canonical name of the device that was asked for, or "".
         self.placed = ""  # The full name of the CPU that runs it, once that is decided.
-        self.recipes: dict[Any, Any] = {}  # What tfe/autodiff has worked out about it.
         self.input_lengths = self._count_inputs()
         self.output_lengths = [argument_length(op, arg, self.attrs) for arg in op.signature.outputs]
         self.output_count = sum(self.output_lengths)

@@ -36,7 +36,7 @@ class CancellationManager:
                 stack.callback(callback)
 
     def on_cancel(self, callback: Callable[[], object]) -> AbstractContextManager[object]:
-        """Within the block, cancelling calls `callback`. If it is too late for that, this calls it."""
+        """Within the block, cancelling calls `callback`. If that is past, it is called now."""
         token, stack = self._new_token(), ExitStack()
         if self._register(token, callback):
             stack.callback(self._deregister, token, wait=False)

@@ -13,12 +13,15 @@ from tfe.runtime.shapes import MAX_RANK
 from tfe.runtime.tensor import Tensor
 
 _INT32 = range(-(2**31), 2**31)
+_HALF_MAX = 65504
 
 
 def to_tensor(value: Any, dtype: DType | None = None) -> Tensor:
     """A tensor as it is, whatever its dtype, and a copy of anything else, as `dtype` if given."""
     if isinstance(value, Operators):
         return value._tensor()
+    if type(value) in (float, int) and dtype and dtype.is_floating and abs(value) < _HALF_MAX:
+        return Tensor(np.array(value, dtype._numpy), HOST.kind(dtype))  # As in `x * 2`.
     if isinstance(value, list | tuple) and (inner := _tensor_within(value)) is not None:
         packed: Tensor = late.ops.Pack([to_tensor(item, inner.dtype) for item in value])
         return packed

@@ -54,7 +54,7 @@ HOST.is_host = True
 
 
 def _find_kernel(call: Call) -> Kernel:
-    for kernel in reversed(call.op.kernels):
+    for kernel in call.op.kernels[::-1]:
         if all(call.attrs[name] in allowed for name, allowed in kernel.constraints.items()):
             return kernel
     types = ", ".join(f"{k}={v.name}" for k, v in call.attrs.items() if isinstance(v, dtypes.DType))
@@ -102,7 +102,7 @@ def cast(value: Any, dtype: np.dtype[Any]) -> Array:
 
 def _run_for_one_output(call: Call, compute: Callable[..., Any], kind: Kind) -> Run:
     """The common case of `_run`, written out because small ops spend their time here."""
-    dtype, ndarray, arity = kind.dtype._numpy, np.ndarray, len(call.kinds)
+    dtype, arity, ndarray, new = kind.dtype._numpy, len(call.kinds), np.ndarray, object.__new__
 
     def run(inputs: list[Tensor]) -> list[Tensor]:
         try:
@@ -116,7 +116,9 @@ def _run_for_one_output(call: Call, compute: Callable[..., Any], kind: Kind) -> 
                 value = quiet().run(cast, value, dtype)
         except Exception as error:
             raise explain(call, inputs, error) from error
-        return [Tensor(value, kind)]
+        result = new(Tensor)
+        result._value, result._kind, result._serial = value, kind, 0
+        return [result]
 
     run.__dict__["compute"] = compute  # For csrc/shortcut.c, which takes the same steps.
     return run

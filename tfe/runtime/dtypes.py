@@ -37,7 +37,8 @@ class DType:
             return np.dtype(self._held_as)
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, self.name))
+        held: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.name))
+        return held
 
     @property
     def as_numpy_dtype(self) -> type:

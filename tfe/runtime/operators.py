@@ -20,13 +20,17 @@ Binary = Callable[["Operators", Any], "Tensor"]
 def _binary(name: str, for_bool: str = "") -> tuple[Binary, Binary]:
     """The methods for an operator and for its reflection."""
 
-    def op(dtype: DType) -> Any:
-        return getattr(late.ops, for_bool if for_bool and dtype.is_bool else name)
+    def forward(self: "Operators", other: Any) -> "Tensor":
+        op = getattr(late.ops, for_bool if for_bool and self.dtype.is_bool else name)
+        if type(other) is not type(self):
+            self, other = self._tensor(), late.to_tensor(other, self.dtype)
+        result: Tensor = op(self, other)
+        return result
 
-    return (
-        lambda self, other: op(self.dtype)(self, other),
-        lambda self, other: op(self.dtype)(other, self),
-    )
+    def reflected(self: "Operators", other: Any) -> "Tensor":
+        return forward(late.to_tensor(other, self.dtype), self)
+
+    return forward, reflected
 
 
 def _divide(x: "Tensor", y: "Tensor") -> "Tensor":

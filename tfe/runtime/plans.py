@@ -1,6 +1,7 @@
 """Plans: what dispatch has decided about a call, cached so that it decides once."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 from tfe.runtime.call import Call
@@ -17,7 +18,7 @@ _epoch = 0
 
 
 class Plan:
-    __slots__ = ("call", "choose", "device", "run")
+    __slots__ = ("call", "choose", "device", "notes", "run")
 
     def __init__(
         self,
@@ -30,16 +31,18 @@ class Plan:
         self.device = device
         self.run = run
         self.choose = choose  # Set if a device has a say each time: it gives the plan to use.
+        self.notes: dict[Hashable, Any] = {}  # What observers have worked out about it.
 
 
 def launch(plan: Plan, inputs: list[Tensor]) -> list[Tensor]:
     if plan.choose:
         plan = plan.choose(inputs)
-    if state.observers or everywhere:
-        return observe(
-            (*state.observers, *everywhere), "op", (plan, inputs), lambda: plan.run(inputs)
-        )
-    return plan.run(inputs)
+    observers = state.observers
+    if not (observers or everywhere):
+        return plan.run(inputs)
+    if len(observers) == 1 and not everywhere:  # As under a tape, where small ops must stay quick.
+        return observers[0].op(plan, inputs, partial(plan.run, inputs))
+    return observe((*observers, *everywhere), "op", (plan, inputs), partial(plan.run, inputs))
 
 
 def cached(key: Hashable, make: Callable[[], T]) -> T:

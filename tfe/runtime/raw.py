@@ -10,7 +10,7 @@ from tfe.runtime.dispatch import call_op
 from tfe.runtime.errors import NotFoundError
 from tfe.runtime.registry import OpDef
 from tfe.runtime.signature import REQUIRED
-from tfe.runtime.state import state
+from tfe.runtime.state import everywhere, state
 
 # Written out for each op, as namedtuple is, to get a real signature and a quick common case.
 # Anything that is not a tensor with a cached plan falls through to the general one.
@@ -21,6 +21,8 @@ def {op}({parameters}):
     except (AttributeError, KeyError, TypeError):
         pass
     else:
+        _quick = not (_plan.choose or _state.observers or _everywhere)
+        _outputs = _plan.run([{flat}]) if _quick else _launch(_plan, [{flat}])
         return {result}
     return _shape(_call_op(_op, [{inputs}], {{{attrs}}}))
 """
@@ -28,6 +30,12 @@ def {op}({parameters}):
 
 def _identifier(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def _kinds(tensors: Any) -> list[Any]:
+    if type(tensors) not in (list, tuple):
+        raise TypeError
+    return [tensor._kind for tensor in tensors]
 
 
 def make_function(op: OpDef) -> Callable[..., Any]:
@@ -42,13 +50,17 @@ def make_function(op: OpDef) -> Callable[..., Any]:
         parameters.append("name")
         defaults.append(None)
 
-    launch = f"_launch(_plan, [{', '.join(inputs)}])"
+    is_list = [arg.is_list for arg in signature.inputs]
+    flat = [f"*{name}" if many else name for name, many in zip(inputs, is_list, strict=True)]
+    kinds = [f"*_kinds({name[1:]})" if name[0] == "*" else f"{name}._kind" for name in flat]
+    lengths = [f"_len({name[1:]})" for name in flat if name[0] == "*"]
     single = len(signature.outputs) == 1 and not signature.outputs[0].is_list
     source = _TEMPLATE.format(
         op=_identifier(op.name),
         parameters=", ".join(parameters),
-        key="".join(f"{part}, " for part in [*(f"{name}._kind" for name in inputs), *attr_names]),
-        result=f"{launch}[0]" if single else f"_shape(_plan.call.group_outputs({launch}))",
+        key="".join(f"{part}, " for part in [*kinds, *attr_names, *lengths]),
+        result="_outputs[0]" if single else "_shape(_plan.call.group_outputs(_outputs))",
+        flat=", ".join(flat),
         inputs=", ".join(inputs),
         attrs=", ".join(f"{a.name!r}: {name}" for a, name in zip(attrs, attr_names, strict=True)),
     )
@@ -58,7 +70,14 @@ def make_function(op: OpDef) -> Callable[..., Any]:
         "_state": state,
         "_launch": plans.launch,
     }
-    scope |= {"_call_op": call_op, "_shape": _result_shaper(op), "__name__": "tfe.raw_ops"}
+    scope |= {
+        "_kinds": _kinds,
+        "_len": len,
+        "_everywhere": everywhere,
+        "_call_op": call_op,
+        "_shape": _result_shaper(op),
+        "__name__": "tfe.raw_ops",
+    }
     exec(compile(source, f"<tfe.raw_ops.{op.name}>", "exec"), scope)
     function: Callable[..., Any] = scope[_identifier(op.name)]
     function.__defaults__ = tuple(defaults)
@@ -69,8 +88,11 @@ def make_function(op: OpDef) -> Callable[..., Any]:
 def _result_shaper(op: OpDef) -> Callable[[list[Any]], Any]:
     outputs = [arg.name for arg in op.signature.outputs]
     if len(outputs) > 1:
-        result_type: Any = namedtuple(op.name.lstrip("_"), outputs, rename=True)  # type: ignore[misc]
-        return result_type._make  # type: ignore[no-any-return]
+        make_class: Any = namedtuple
+        shaper: Callable[[list[Any]], Any] = make_class(
+            op.name.lstrip("_"), outputs, rename=True
+        )._make
+        return shaper
     return lambda results: results[0] if results else None
 
 

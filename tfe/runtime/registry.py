@@ -72,7 +72,7 @@ def _split(specs: Specs) -> list[str]:
 
 _ops: dict[str, OpDef] = {}
 
-# Each is given the name of an op that is not registered yet, or None for all, and loads what it has.
+# Each is given the name of an op that is not registered yet, or None to load all that it has.
 loaders: list[Callable[[str | None], None]] = []
 
 
