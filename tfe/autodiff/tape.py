@@ -125,7 +125,8 @@ class GradientTape(Recorder):
         self._clear()
 
     def variable_used(self, variable: Any) -> None:
-        if self._watches_variables and variable.trainable:
+        is_new = variable.handle._serial not in self._watched
+        if is_new and self._watches_variables and variable.trainable:
             self.watch(variable)
 
     def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:

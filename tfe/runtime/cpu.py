@@ -74,7 +74,7 @@ def _bind(kernel: Kernel, call: Call) -> Callable[..., Any]:
     keywords = {name: offered[name] for name in _keywords(kernel.function) if name in offered}
     compute = partial(kernel.function, **keywords) if keywords else kernel.function
     narrow = [kernel.widen and kind.dtype in _NARROW for kind in call.kinds]
-    if kernel.trusted and not any(narrow) and not any(a.is_list for a in call.op.signature.inputs):
+    if kernel.trusted and not any(narrow) and not call.op.has_list_input:
         return compute
 
     def arrange(*arrays: Array) -> Any:

@@ -71,12 +71,16 @@ def _known_length(op: OpDef, arg: ArgDef, attrs: Mapping[str, Any]) -> int | Non
 
 
 def _lengths(op: OpDef, arguments: Sequence[Any]) -> list[int]:
+    if not op.has_list_input:
+        return []
     return [
         len(value) for arg, value in zip(op.signature.inputs, arguments, strict=True) if arg.is_list
     ]
 
 
 def flatten(op: OpDef, arguments: Sequence[Any]) -> list[Tensor]:
+    if not op.has_list_input:
+        return list(arguments)
     flat: list[Tensor] = []
     for arg, value in zip(op.signature.inputs, arguments, strict=True):
         flat += value if arg.is_list else [value]
@@ -85,6 +89,8 @@ def flatten(op: OpDef, arguments: Sequence[Any]) -> list[Tensor]:
 
 def convert_arguments(op: OpDef, arguments: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
     """Makes each argument a tensor, or a list of them. Plain values follow the tensors' dtypes."""
+    if not op.has_list_input and all(isinstance(value, Operators) for value in arguments):
+        return [value._tensor() for value in arguments]
     inputs = op.signature.inputs
     groups = [_items(op, arg, value) for arg, value in zip(inputs, arguments, strict=True)]
     known: dict[str, DType] = {}

@@ -57,6 +57,10 @@ class OpDef:
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"op {self.name}: {error}") from None
 
+    @cached_property
+    def has_list_input(self) -> bool:
+        return any(arg.is_list for arg in self.signature.inputs)
+
     def describe(self) -> str:
         """The signature, for people."""
         lines = [self.name + (" (stateful)" if self.stateful else "")]

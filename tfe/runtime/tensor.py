@@ -46,6 +46,10 @@ class Tensor(Operators):
     def shape(self) -> TensorShape:
         return TensorShape(self._kind.device.shape_of(self))
 
+    @property
+    def ndim(self) -> int:
+        return len(self._kind.device.shape_of(self))
+
     def to_device(self, device: str) -> "Tensor":
         """A copy on the named device. Short names such as "CUSTOM:0" work."""
         copy: Tensor = late.copy_tensor(self, device)
