@@ -1,0 +1,71 @@
+"""Runs the examples in the README and docs/. A `text` block right after one is its output."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import tfe
+from tests.helpers import ROOT, build, example_plugin, run, run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|c|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
+
+
+def blocks(language):
+    found = [
+        (page, *match.groups("")) for page in PAGES for match in BLOCK.finditer(page.read_text())
+    ]
+    return [
+        pytest.param(code, output, id=page.stem)
+        for page, kind, code, output in found
+        if kind == language
+    ]
+
+
+@pytest.mark.parametrize(("code", "output"), blocks("python"))
+def test_python(code, output, tmp_path):
+    shutil.copy(example_plugin(), tmp_path)
+    assert run_python(code, cwd=tmp_path).stdout == output
+
+
+@pytest.mark.parametrize(("code", "output"), blocks("c"))
+def test_c(code, output, tmp_path):
+    """A whole program is run, and anything less must be an excerpt of an example or a header."""
+    if "int main(" in code:
+        (tmp_path / "example.c").write_text(code)
+        assert run(build(tmp_path / "example.c")).stdout == output
+    else:
+        sources = [*(ROOT / "examples").glob("*.c"), *(ROOT / "include").rglob("*.h")]
+        assert any("".join(code.split()) in "".join(path.read_text().split()) for path in sources)
+
+
+@pytest.mark.parametrize(
+    ("code", "output"), [block for block in blocks("sh") if "make " not in block.values[0]]
+)
+def test_shell(code, output, tmp_path):
+    """tests/test_installation.py covers the line that installs, and CI runs the make targets."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    script = re.sub(r"(?m)^pip .*", "", code)
+    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+    assert run("/bin/sh", "-ec", script, cwd=tmp_path, env={"PATH": path}).stdout.split()[-2:] == [
+        "findings",
+        "none",
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(
+            r"(?m)^#+ (.*)", (page.parent / target if target else page).read_text()
+        )
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_public_name_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    names = [name for name in tfe.__all__ if not isinstance(getattr(tfe, name), tfe.DType)]
+    assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
