@@ -3,6 +3,7 @@
 #ifndef TFE_PARALLEL_DEVICE_H_
 #define TFE_PARALLEL_DEVICE_H_
 
+#include "marks.h"
 #include "tensorflow/c/eager/c_api.h"
 
 #ifdef __cplusplus

@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "marks.h"
 #include "tensorflow/c/eager/c_api.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
 

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 
+#include "marks.h"
 #include "tensorflow/c/eager/c_api.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
 

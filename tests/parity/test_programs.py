@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.linking import tensorflow_flags, tfe_flags
-from tests.helpers import ROOT, STRICT, run
+from tests.helpers import ROOT, STRICT, run, run_python
 
 PROGRAMS = sorted(Path(__file__).with_name("programs").glob("*.cc"))
 
@@ -31,6 +31,15 @@ def test_program_prints_the_same(source, tmp_path):
     assert len(expected) > 10
     assert output_of([with_their_headers], tfe_flags) == expected
     assert output_of([with_our_headers], tfe_flags) == expected
+
+
+def test_plugin_built_on_tensorflows_headers(tmp_path):
+    source = Path(__file__).with_name("programs") / "cpp_plugin.cpp"
+    flags = [*tensorflow_flags("--cflags"), *tfe_flags("--cflags"), "-shared", "-fPIC"]
+    plugin = tmp_path / "plugin.so"
+    subprocess.run(["c++", "-std=c++17", *STRICT, *flags, source, "-o", plugin], check=True)
+    script = "import sys, tfe; tfe.load_plugin(sys.argv[1])"
+    assert run_python(script, plugin).stdout == "registered 1\n"
 
 
 def test_example_device_runs_on_tensorflow(tmp_path):
