@@ -199,6 +199,7 @@ const char* impl_TFE_TensorHandleBackingDeviceName(Handle* handle) {
 }
 
 void* impl_TFE_TensorHandleDevicePointer(Handle* handle) {
+  if (handle->original) handle = handle->original;
   if (!handle->is_custom) return host_pointer(handle->self);
   if (handle->device) return handle->data;
   fail(TF_FAILED_PRECONDITION, "context-deleted", "`h` is on %s, whose context was deleted",

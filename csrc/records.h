@@ -83,13 +83,14 @@ typedef struct Device {
 typedef struct Handle {
   Ref self;
   Site site;
-  int owners;      // References that callers must delete.
-  int ops;         // References from ops.
-  int wrappers;    // Python tensors that stand for `data`.
-  bool in_python;  // Python keeps a tensor under `self`.
-  void* array;     // A reference to the NumPy array, once a shortcut has used or made it.
-  bool is_custom;  // From TFE_NewCustomDeviceTensorHandle, which gave the rest.
-  Device* device;  // Null once `data` is deallocated.
+  int owners;               // References that callers must delete.
+  int ops;                  // References from ops.
+  int wrappers;             // Python tensors that stand for `data`.
+  bool in_python;           // Python keeps a tensor under `self`.
+  void* array;              // A reference to the NumPy array, once a shortcut has used or made it.
+  struct Handle* original;  // If set, this handle is another name for that one's `data`.
+  bool is_custom;           // From TFE_NewCustomDeviceTensorHandle, which gave the rest.
+  Device* device;           // Null once `data` is deallocated.
   struct Handle* previous;
   struct Handle* next;
   void* data;

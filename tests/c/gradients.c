@@ -60,6 +60,38 @@ TEST(hessian_vector_product) {
   CHECK(live_tensors == 0);
 }
 
+// Runs Identity by giving back the handle that it got.
+static void share_input(const TFE_Op* op, int* count, Handle* outputs, TF_Status* s, void* info) {
+  if (strcmp(TFE_OpGetName(op, s), "Identity")) {
+    forward(op, count, outputs, s, info);
+  } else {
+    outputs[0] = TFE_TensorHandleCopySharingTensor(TFE_OpGetFlatInput(op, 0, s), s);
+    *count = 1;
+  }
+}
+
+TEST(device_returns_its_input) {
+  TFE_CustomDevice device = good_device();
+  device.execute = share_input;
+  context = context_with(device);
+  Handle on_cpu = filled(1, 1, 2);
+  Handle x = TFE_TensorHandleCopyToDevice(on_cpu, context, CUSTOM, status);
+  TFE_Tape* tape = start_tape(x, true);
+  Handle before = cube("", x), same = run(context, "Identity", "", x, NULL);
+  Handle y = run(context, "Mul", "", before, same), z = run(context, "AddV2", "", y, x);
+  TFE_TapeStop(tape, status);
+  CHECK(take(gradient(tape, z, x)) == 33 && take(gradient(tape, z, same)) == 8);
+  TFE_DeleteTape(tape);
+  CHECK(TFE_TensorHandleDevicePointer(same, status) == TFE_TensorHandleDevicePointer(x, status));
+  CHECK(take(x) == 2 && take(before) == 8 && take(y) == 16 && take(z) == 18);
+  CHECK(take(run(context, "Neg", "", same, NULL)) == -2 && live_tensors == 1);
+  TFE_DeleteContext(context);
+  CHECK(!TFE_TensorHandleDevicePointer(same, status));
+  FAILS(TF_FAILED_PRECONDITION, CUSTOM, "context-deleted");
+  TFE_DeleteTensorHandle(same);
+  TFE_DeleteTensorHandle(on_cpu);
+}
+
 TEST(weights_and_unconnected_sources) {
   context = new_context();
   Handle sources[] = {filled(1, 1, 2), filled(1, 1, 5)}, results[2];

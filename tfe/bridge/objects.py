@@ -130,13 +130,23 @@ def handle_for(tensor: Tensor | None) -> int:
     if tensor is None:
         return 0
     ref: int = getattr(tensor, "_handle", 0)
-    if isinstance(tensor._kind.device, Custom) and type(tensor._value) is ForeignData:
-        ref = lib.tfe_revive_handle(tensor._value.handle)
-    elif not lib.tfe_retain_handle(ref):
-        ref = tensor._handle = lib.tfe_new_handle(site_of(tensor._kind))
-        if not ref:
-            raise MemoryError
-    table[ref] = tensor
+    if table.get(ref) is not tensor or not lib.tfe_retain_handle(ref):
+        ref = tensor._handle = _new_handle(tensor)
+        table[ref] = tensor
+    return ref
+
+
+def _new_handle(tensor: Tensor) -> int:
+    """Tapes tell apart tensors that share a C device's data, so a handle stands for one only."""
+    is_foreign = isinstance(tensor._kind.device, Custom) and type(tensor._value) is ForeignData
+    original = tensor._value.handle if is_foreign else None
+    if original and table.setdefault(original.self, tensor) is tensor:
+        return int(lib.tfe_revive_handle(original))
+    ref: int = lib.tfe_new_handle(site_of(tensor._kind))
+    if not ref:
+        raise MemoryError
+    if original:
+        record("Handle", ref).original = original
     return ref
 
 
