@@ -124,11 +124,35 @@ TEST(exit_handler_cleans_up) {
   late_handle = filled(1, 1, 1);
 }
 
-TEST(exit_while_threads_run) {
-  pthread_t busy;
-  pthread_create(&busy, NULL, keep_busy, new_context());
-  usleep(200000);
-  fprintf(stderr, "exiting\n");
+static atomic_int products;
+
+static void* keep_multiplying(void* context) {
+  status = TF_NewStatus();
+  Handle x = filled(1000, 1000, 1);
+  for (; !stop; products++) TFE_DeleteTensorHandle(run(context, "MatMul", "", x, x));
+  TFE_DeleteTensorHandle(x);
+  return NULL;
+}
+
+static pthread_t multiplier;
+
+static void start_multiplying(void) {
+  alarm(120);
+  pthread_create(&multiplier, NULL, keep_multiplying, new_context());
+  while (products < 2) usleep(1000);
+}
+
+TEST(exit_while_threads_run) { start_multiplying(); }
+
+static void join_multiplier(void) {
+  for (int seen = products; products < seen + 2;) usleep(1000);
+  stop = true;
+  pthread_join(multiplier, NULL);
+}
+
+TEST(exit_handler_waits_for_a_thread) {
+  atexit(join_multiplier);
+  start_multiplying();
 }
 
 TEST(plugin_twice) {

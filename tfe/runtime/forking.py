@@ -1,9 +1,10 @@
-"""Keeps `fork` safe while other threads run ops.
+"""Keeps `fork` and `exit` safe while other threads run ops.
 
-OpenBLAS stops its threads before a fork, and hangs if they are at work for another caller. So
-the forking thread first holds new ops back, and waits for the kernels that are running.
+OpenBLAS stops its threads for either, and hangs if they are at work for another caller. So the
+thread that forks or exits first holds new ops back, and waits for the kernels that are running.
 """
 
+import math
 import os
 import sys
 import threading
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 
-from tfe.runtime import cpu, executors
+from tfe.runtime import cpu, executors, process
 from tfe.runtime.plans import Plan
 from tfe.runtime.state import Observer, everywhere
 from tfe.runtime.tensor import Tensor
@@ -20,6 +21,7 @@ from tfe.runtime.tensor import Tensor
 # A kernel that waits for something has its innermost frame elsewhere, and is not waited for.
 _COMPUTING = (f"{Path(__file__).parent.parent}/ops/", cpu.__file__)
 _LONGEST_WAIT = 60.0
+_TIME_TO_EXIT = 1.0
 
 
 class _Gate(Observer):
@@ -34,6 +36,21 @@ class _Gate(Observer):
         return proceed()
 
 
+class _ExitGate(Observer):
+    """Opens again after a while, as a later exit handler may be waiting for a thread to finish."""
+
+    def __init__(self) -> None:
+        self.exiting_thread = threading.get_ident()
+        self.opens_at = math.inf
+
+    def op(
+        self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
+    ) -> list[Tensor]:
+        while threading.get_ident() != self.exiting_thread and time.monotonic() < self.opens_at:
+            time.sleep(0.01)
+        return proceed()
+
+
 _gate = _Gate()
 
 
@@ -43,13 +60,27 @@ def _is_computing(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_filename.startswith(_COMPUTING)
 
 
-def _close_gate() -> None:
-    _gate.lock.acquire()
-    everywhere.insert(0, _gate)
+def _await_kernels() -> None:
     executors.drain_all()
     deadline = time.monotonic() + _LONGEST_WAIT
     while any(map(_is_computing, sys._current_frames().values())) and time.monotonic() < deadline:
         time.sleep(0.001)
+
+
+def _close_for_exit() -> None:
+    executors.drain_all()  # A pending collective may still need another thread's op.
+    gate = _ExitGate()
+    everywhere.insert(0, gate)
+    try:
+        _await_kernels()
+    finally:
+        gate.opens_at = time.monotonic() + _TIME_TO_EXIT
+
+
+def _close_gate() -> None:
+    _gate.lock.acquire()
+    everywhere.insert(0, _gate)
+    _await_kernels()
 
 
 def _open_gate() -> None:
@@ -63,6 +94,7 @@ def _open_gate_in_child() -> None:
 
 
 def install() -> None:
+    process.on_exit(_close_for_exit)
     os.register_at_fork(
         before=_close_gate, after_in_parent=_open_gate, after_in_child=_open_gate_in_child
     )
