@@ -94,9 +94,8 @@ bool find_interpreter(Interpreter* interpreter, char* problem) {
 static bool find_base(const char* executable, char* base) {
   char folder[PATH_SIZE], config[PATH_SIZE], home[PATH_SIZE];
   if (!realpath(executable, base)) return false;
-  go_up(format(folder, "%s", executable), 2);
-  bool is_copy = !strcmp(base, executable);
-  if (is_copy && read_line(format(config, "%s/pyvenv.cfg", folder), "home = ", home)) {
+  go_up(format(folder, "%s", base), 2);  // Still in the environment, if that has a copy.
+  if (read_line(format(config, "%s/pyvenv.cfg", folder), "home = ", home)) {
     if (!realpath(format(config, "%s/python" VERSION, home), base)) return false;
   }
   const char* name = strrchr(base, '/') + 1;

@@ -121,6 +121,12 @@ def test_interpreter_without_tfe(tmp_path):
     )
 
 
+def test_interpreter_that_is_a_copy(tmp_path):
+    call(sys.executable, "-m", "venv", "--without-pip", "--copies", tmp_path / "venv")
+    (tmp_path / "link").symlink_to("venv")
+    assert "No module named 'tfe'" in start(TFE_PYTHON=str(tmp_path / "link/bin/python"))
+
+
 def test_library_that_was_moved(tmp_path):
     shutil.copy(PACKAGE / "lib/libtfe.so", tmp_path)
     assert "no Python environment surrounds" in start(LD_LIBRARY_PATH=str(tmp_path))
