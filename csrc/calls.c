@@ -77,12 +77,14 @@ void fail_for_memory(size_t size) {
 }
 
 void* allocate(size_t size) {
-  // Unlike calloc, malloc has a per-thread cache, and every op allocates several records.
-  void* memory = malloc(size ? size : 1);
-  if (memory) {
-    explicit_bzero(memory, size);
-  } else {
+  // malloc has a per-thread cache, which suits records. calloc leaves a large block's pages alone.
+  enum { LARGEST_RECORD = 1024 };
+  bool is_large = size > LARGEST_RECORD;
+  void* memory = is_large ? calloc(1, size) : malloc(size ? size : 1);
+  if (!memory) {
     fail_for_memory(size);
+  } else if (!is_large) {
+    explicit_bzero(memory, size);
   }
   return memory;
 }

@@ -167,9 +167,16 @@ void impl_TFE_OpSetAttrIntList(Op* op, const char* name, const int64_t* values, 
   tfe_log_attr(op, 'I', name, values, (size_t)count * sizeof *values);
 }
 
+// A device may read the op that it was lent from several threads at once.
 Ref impl_TFE_OpGetAttrs(Op* op) {
-  if (!op->attrs) op->attrs = tfe_new_ref(KIND_TFE_OpAttrs, op);
-  return op->attrs;
+  Ref first = __atomic_load_n(&op->attrs, __ATOMIC_ACQUIRE);
+  if (first) return first;
+  Ref made = tfe_new_ref(KIND_TFE_OpAttrs, op);
+  if (__atomic_compare_exchange_n(&op->attrs, &first, made, false, __ATOMIC_ACQ_REL,
+                                  __ATOMIC_ACQUIRE))
+    return made;
+  tfe_free_ref(made);
+  return first;
 }
 
 void impl_TFE_OpAddAttrs(Op* op, Ref attrs) {

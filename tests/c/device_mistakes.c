@@ -1,6 +1,8 @@
 // What the authors of devices get wrong.
 #include "test_device.h"
 
+#include <sys/resource.h>
+
 TEST(bad_device_struct) {
   TFE_Context* context = new_context();
   const char* culprits[] = {"version", "copy_tensor_to_device", "copy_tensor_from_device",
@@ -105,6 +107,19 @@ TEST(bad_outputs) {
     }
     TFE_DeleteContext(context);
   }
+  TFE_DeleteTensorHandle(x);
+}
+
+TEST(room_that_was_left_unset) {
+  TFE_Context* context = context_with(good_device());
+  Handle x = filled(1, 1, 1), output;
+  TFE_Op* op = new_op(context, "Neg", CUSTOM, x, NULL);
+  struct rusage before, after;
+  getrusage(RUSAGE_SELF, &before);
+  TFE_Execute(op, &output, &(int){1 << 26}, status);
+  getrusage(RUSAGE_SELF, &after);
+  CHECK(take(output) == -1 && after.ru_maxrss - before.ru_maxrss < 256 << 10);
+  TFE_DeleteOp(op);
   TFE_DeleteTensorHandle(x);
 }
 
