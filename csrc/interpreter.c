@@ -60,14 +60,15 @@ static bool find_in_prefix(const char* prefix, char* executable) {
 
 static bool find_installed(Interpreter* interpreter) {
   char path[PATH_SIZE];
-  if (!go_up(format(interpreter->packages, "%s", own_path), 3)) return false;  // tfe/lib/libtfe.so
+  if (!go_up(format(interpreter->packages, "%s", own_path), 3)) return false;
+  if (strcmp(own_path + strlen(interpreter->packages), "/tfe/lib/libtfe.so")) return false;
   // An editable install lies outside any environment, so its build leaves a note.
   format(path, "%s/tfe/lib/interpreter", interpreter->packages);
   if (read_line(path, "", interpreter->executable)) return !access(interpreter->executable, X_OK);
   format(path, "%s", interpreter->packages);
   if (find_in_prefix(path, interpreter->executable)) return true;
-  return go_up(path, 3) &&
-         find_in_prefix(path, interpreter->executable);  // lib/python3.x/site-packages
+  // Up from lib/python3.x/site-packages.
+  return go_up(path, 3) && find_in_prefix(path, interpreter->executable);
 }
 
 bool find_interpreter(Interpreter* interpreter, char* problem) {

@@ -170,8 +170,8 @@ def test_library_opened_before_tfe_is_imported():
     source = """
         import ctypes, sys
         library = ctypes.PyDLL(sys.argv[1])  # Calls with the GIL held.
-        library.TFE_NewContextOptions.restype = ctypes.c_void_p
-        print(bool(library.TFE_NewContextOptions()), "tfe" in sys.modules)
+        library.TFE_NewCancellationManager.restype = ctypes.c_void_p
+        print(bool(library.TFE_NewCancellationManager()), "tfe" in sys.modules)
     """
     assert run_python(source, PACKAGE / "lib" / "libtfe.so").stdout == "True True\n"
 

@@ -96,16 +96,18 @@ TEST(fork_while_another_thread_multiplies) {
 }
 
 TEST(locale_and_signals_are_left_alone) {
+  enum { SIGNALS = 32 };
+  struct sigaction before[SIGNALS], after;
+  signal(SIGINT, SIG_DFL);  // Python takes it only from the default.
+  for (int number = 1; number < SIGNALS; number++) sigaction(number, NULL, before + number);
   setenv("LC_ALL", "C.UTF-8", 1);
   multiply(new_context(), 2);
   TFE_LoadPlugin(new_context(), argument, "", status);
   OK();
   CHECK(!strcmp(setlocale(LC_ALL, NULL), "C"));
-  for (int number = 1; number < SIGRTMIN - 2; number++) {
-    struct sigaction action;
-    sigaction(number, NULL, &action);
-    CHECK(action.sa_handler == SIG_DFL || number == SIGSEGV || number == SIGBUS ||
-          number == SIGFPE);  // Sanitizers take those.
+  for (int number = 1; number < SIGNALS; number++) {
+    sigaction(number, NULL, &after);
+    CHECK(after.sa_handler == before[number].sa_handler);
   }
 }
 

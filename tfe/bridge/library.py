@@ -58,5 +58,6 @@ def fill_buffer(buffer: Pointer, data: bytes) -> None:
 
 @process.on_report
 def _turn_callers_away() -> None:
-    """Added first, so it runs last. Python is about to be finalised, or the process to end."""
-    lib.tfe_python_is_ending()
+    """Added first, so it runs last. The Python that libtfe starts is never finalised."""
+    if not lib.tfe_owns_python():
+        lib.tfe_python_is_ending()
