@@ -10,12 +10,16 @@ import sys
 import unicodedata
 from functools import cache, lru_cache
 
+from tfe.ops._matcher import EMPTY, Matcher, Repeat, Token
 from tfe.runtime.errors import InvalidArgumentError
 
 Ranges = list[tuple[int, int]]  # Of code points, with both ends included.
+Regex = re.Pattern[str] | Matcher
 
 _SURROGATES = (0xD800, 0xDFFF)
 _MOST_REPEATS = 1000
+_FEW_CHOICES = 8
+_COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _CONTROLS = {"a": 7, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 _ANCHORS = {"A": r"\A", "z": r"\Z", "b": r"(?a:\b)", "B": r"(?!(?a:\b))"}
 
@@ -40,12 +44,22 @@ _POSIX = {
 
 
 @lru_cache(maxsize=256)
-def compile_re2(pattern: str) -> re.Pattern[str]:
+def compile_re2(pattern: str) -> Regex:
     try:
-        return re.compile(_Translator(pattern).translate())
+        tokens = _Translator(pattern).translate()
+        regex = re.compile("".join(map(str, tokens)))  # This checks the syntax too.
+        return Matcher(tokens) if _may_explode(tokens) else regex
     except (re.error, RecursionError) as error:
         problem = getattr(error, "msg", "it is nested too deeply")
         raise InvalidArgumentError(f"'pattern' is {pattern!r:.200}: {problem}") from None
+
+
+def _may_explode(tokens: list[Token]) -> bool:
+    """Python's engine is far quicker than Matcher, unless it has many ways to retry a match."""
+    tokens = [token for token in tokens if token != EMPTY]
+    repeats = [pair for pair in itertools.pairwise(tokens) if isinstance(pair[1], Repeat)]
+    choices = len(repeats) + (tokens.count(")") if "|" in tokens else 0)
+    return choices > _FEW_CHOICES or any(repeated == ")" for repeated, _ in repeats)
 
 
 class _Translator:
@@ -63,29 +77,38 @@ class _Translator:
             self.position = match.end()
         return match
 
-    def translate(self) -> str:
-        pieces = []
+    def translate(self) -> list[Token]:
+        tokens: list[Token] = []
         while self.position < len(self.pattern):
-            pieces.append(self.repeat() or self.grouping() or self.anchor() or self.characters())
-        return "".join(pieces)
+            if match := self.take(r"\\Q(.*?)(\\E|\Z)"):
+                tokens += [self.folded(re.escape(letter)) for letter in match[1]] or [EMPTY]
+            else:
+                tokens.append(
+                    self.repeat() or self.grouping() or self.anchor() or self.characters()
+                )
+        return tokens
 
-    def repeat(self) -> str | None:
+    def repeat(self) -> Repeat | None:
         number = "(0|[1-9][0-9]{0,8})"
         token = rf"([*+?]|\{{{number}(?:,{number}?)?\}})(\?)?"
         if not (match := self.take(token)):
             return None
         if self.take(token):
             raise re.error("a repetition cannot be repeated")
-        if max(int(match[2] or 0), int(match[3] or 0)) > _MOST_REPEATS:
+        least, most = _COUNTS.get(match[1]) or (
+            int(match[2]),
+            None if match[1].endswith(",}") else int(match[3] or match[2]),
+        )
+        if max(least, most or 0) > _MOST_REPEATS:
             raise re.error(f"the most repetitions allowed is {_MOST_REPEATS}")
-        return match[1] + "?" * (bool(match[4]) != ("U" in self.flags))
+        return Repeat(least, most, lazy=bool(match[4]) != ("U" in self.flags))
 
     def grouping(self) -> str | None:
         if match := self.take(r"\(\?([imsU]*)(?:-([imsU]+))?([:)])"):
             if match[3] == ":":
                 self.outer_flags.append(self.flags)
             self.flags = (self.flags | set(match[1])) - set(match[2] or "")
-            return "(?:" if match[3] == ":" else "(?#)"
+            return "(?:" if match[3] == ":" else EMPTY
         if self.take(r"\((\?P<\w+>|(?!\?))"):
             self.outer_flags.append(self.flags)
             return "("
@@ -109,8 +132,6 @@ class _Translator:
     def characters(self) -> str:
         if self.take(r"\."):
             return _one_of([] if "s" in self.flags else [(10, 10)], negated=True)
-        if match := self.take(r"\\Q(.*?)(\\E|\Z)"):
-            return "".join(self.folded(re.escape(letter)) for letter in match[1]) or "(?#)"
         if match := self.take(r"\[(\^?)"):
             return self.folded(_one_of(self.bracketed(), negated=bool(match[1])))
         if (ranges := self.named_class()) is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
-from tfe.ops._re2 import compile_re2
+from tfe.ops._re2 import Regex, compile_re2
 from tfe.ops._samples import Sample, rand
 from tfe.ops._text import decode, encode, map_elements
 from tfe.runtime.dtypes import Array, DType
@@ -151,18 +151,21 @@ def replace(strings: Array, *, pattern: str, rewrite: str, replace_global: bool)
     return map_elements(partial(_replace, regex, parts, replace_global), strings)
 
 
-def _replace(regex: re.Pattern[str], parts: list[str | int], every: bool, data: bytes) -> bytes:
+def _replace(regex: Regex, parts: list[str | int], every: bool, data: bytes) -> bytes:
     """Unlike `re.sub`, RE2 moves on a character when an empty match touches the last match."""
     text, pieces = decode(data), []
     start, last_end = 0, -1
     while start <= len(text) and (match := regex.search(text, start)):
-        if match.end() == last_end:
+        first, end = match.span()
+        if end == last_end:
             pieces.append(text[start : start + 1])
             start += 1
             continue
-        pieces.append(text[start : match.start()])
-        pieces += [part if isinstance(part, str) else match[part] or "" for part in parts]
-        start = last_end = match.end()
+        pieces.append(text[start:first])
+        pieces += [
+            part if isinstance(part, str) else text[slice(*match.span(part))] for part in parts
+        ]
+        start = last_end = end
         if not every:
             break
     return encode("".join(pieces) + text[start:])

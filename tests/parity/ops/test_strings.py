@@ -73,3 +73,17 @@ def test_length_and_join(texts):
     assert_same("StringLength", texts, unit="UTF8_CHAR")
     assert_same("StringJoin", [texts, TEXTS[-1, ...], texts], separator="é")
     assert_same("StringJoin", [texts, TEXTS[:1]])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(a+)+b", "(a|aa)*?c", "((a{1,3}){2,})+$", "^(\\w+\\s?)*$", "(a?)" + "a?" * 59 + "a" * 60],
+)
+def test_patterns_with_exponentially_many_ways_to_match(pattern):
+    texts = np.array([b"a" * 60, b"a" * 60 + b"!", b"aab aac"], object)
+    assert_same("StaticRegexFullMatch", texts, pattern=pattern)
+    assert_same("StaticRegexReplace", texts, pattern=pattern, rewrite=r"<\0|\1>")
+
+
+def test_nested_repetitions_can_be_too_large():
+    assert_same("StaticRegexFullMatch", TEXTS, pattern="((a{1000}){1000}){1000}")
