@@ -93,3 +93,10 @@ def test_an_empty_output_has_zero_gradient():
     to_x = run("MaxPoolGrad", x, grad, grad, ksize=[1, 3, 3, 1], **attrs)
     np.testing.assert_array_equal(to_w, np.zeros((3, 3, 1, 1)))
     np.testing.assert_array_equal(to_x, np.zeros_like(x))
+
+
+def test_taps_that_only_meet_padding_cost_nothing():
+    image, grad = normal(1, 2, 3, 1), normal(1, 2, 3, 1)
+    attrs = {"ksize": [1, 2**31 - 1, 2**31 - 1, 1], "strides": [1, 1, 1, 1], "padding": "SAME"}
+    result = run("MaxPoolGradGrad", image, run("MaxPool", image, **attrs), grad, **attrs)
+    assert (result == grad.flat[image.argmax()]).all()

@@ -45,6 +45,12 @@ class Axis(NamedTuple):
     def starts(self) -> Array:
         return np.arange(self.windows) * self.stride - self.before
 
+    def near_taps(self) -> range:
+        """Leaves out the taps that fall before the image in every window, or after it."""
+        first = -(((self.windows - 1) * self.stride - self.before) // self.dilation)
+        last = (self.before + self.size - 1) // self.dilation
+        return range(max(first, 0), min(last + 1, self.taps))
+
     def reach(self, tap: int) -> tuple[slice, slice] | None:
         """The windows in which a tap is not on padding, and the positions that it reads there."""
         offset = tap * self.dilation - self.before
@@ -182,7 +188,7 @@ def as_indices(pairs: Sequence[tuple[slice, slice]]) -> tuple[Index, Index]:
 
 def each_tap(axes: Axes) -> Iterator[tuple[tuple[int, ...], Index, Index]]:
     """Each tap that is not always on padding, with where it falls in the output and the image."""
-    reaches = [[(t, pair) for t in range(axis.taps) if (pair := axis.reach(t))] for axis in axes]
+    reaches = [[(t, pair) for t in axis.near_taps() if (pair := axis.reach(t))] for axis in axes]
     for choice in itertools.product(*reaches):
         tap, pairs = zip(*choice, strict=True)
         yield tap, *as_indices(pairs)
