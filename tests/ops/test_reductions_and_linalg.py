@@ -17,11 +17,6 @@ def test_arg_max_takes_an_int16_dimension():
     assert ops.ArgMax(input=[[1, 3, 2]], dimension=np.int16(-1)).numpy().tolist() == [1]
 
 
-def test_nan_wins_a_segment_wherever_it_is():
-    data = np.float32([np.nan, 1, 1, np.nan])
-    assert np.isnan(ops.SegmentMax(data=data, segment_ids=[0, 0, 1, 1]).numpy()).all()
-
-
 @pytest.mark.parametrize("length", [4, 400])
 def test_top_k_puts_nan_last(length):
     x = np.full(length, np.nan, np.float32)

@@ -66,6 +66,15 @@ def check_same_shape(names: str, first: Array, second: Array) -> None:
         raise InvalidArgumentError(f"{names} must have the same shape")
 
 
+def larger(x: Any, y: Any) -> Any:
+    """Of two zeros, TensorFlow keeps the first. NumPy keeps the second, except in half."""
+    return np.maximum(y, x)
+
+
+def smaller(x: Any, y: Any) -> Any:
+    return np.minimum(y, x)
+
+
 def log1p(x: Array) -> Any:
     if x.dtype.kind != "c":
         return np.log1p(x)

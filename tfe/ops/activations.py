@@ -6,7 +6,7 @@ import numpy as np
 
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import FLOATS, op
-from tfe.ops._elementwise import Declare, check_same_shape, singles
+from tfe.ops._elementwise import Declare, check_same_shape, larger, singles, smaller
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
@@ -108,7 +108,7 @@ def _flat(g: Value) -> Value:
 
 @_activation("Relu", "T: {realnumbertype, qint8}")
 def relu(features: Array) -> Any:
-    return np.maximum(features, 0)
+    return larger(features, 0)
 
 
 gradient("Relu", features=lambda g, out: ops.ReluGrad(g, out), elementwise=True)
@@ -130,7 +130,7 @@ gradient(
 
 @_activation("Relu6", "T: realnumbertype")
 def relu6(features: Array) -> Any:
-    return np.minimum(np.maximum(features, 0), 6)
+    return smaller(larger(features, 0), 6)
 
 
 gradient("Relu6", features=lambda g, out: ops.Relu6Grad(g, out), elementwise=True)
@@ -180,7 +180,7 @@ gradient(
 
 @_activation("Elu", _FLOAT_ATTRS)
 def elu(features: Array) -> Any:
-    return np.maximum(features, 0) + np.expm1(np.minimum(features, 0))
+    return larger(features, 0) + np.expm1(smaller(features, 0))
 
 
 gradient("Elu", features=lambda g, out: ops.EluGrad(g, out), elementwise=True)
@@ -207,7 +207,7 @@ gradient(
 
 @_activation("Selu", _FLOAT_ATTRS)
 def selu(features: Array) -> Any:
-    return _SELU_SCALE * np.maximum(features, 0) + _SELU_DEPTH * np.expm1(np.minimum(features, 0))
+    return _SELU_SCALE * larger(features, 0) + _SELU_DEPTH * np.expm1(smaller(features, 0))
 
 
 gradient("Selu", features=lambda g, out: ops.SeluGrad(g, out), elementwise=True)
@@ -229,7 +229,7 @@ gradient(
 
 @_activation("Softplus", _FLOAT_ATTRS)
 def softplus(features: Array) -> Any:
-    return np.maximum(features, 0) + np.log1p(np.exp(-np.abs(features)))
+    return larger(features, 0) + np.log1p(np.exp(-np.abs(features)))
 
 
 gradient("Softplus", features=lambda g, features: ops.SoftplusGrad(g, features), elementwise=True)

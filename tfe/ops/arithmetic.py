@@ -6,7 +6,17 @@ import numpy as np
 
 from tfe.ops._checks import require
 from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, op
-from tfe.ops._elementwise import INEXACT, NUMBERS, PAIRS, REALS, binary, check_same_shape, log1p
+from tfe.ops._elementwise import (
+    INEXACT,
+    NUMBERS,
+    PAIRS,
+    REALS,
+    binary,
+    check_same_shape,
+    larger,
+    log1p,
+    smaller,
+)
 from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
@@ -23,14 +33,14 @@ gradient("Mul", x=lambda g, y: g * conj(y), y=lambda g, x: g * conj(x), elementw
 
 _TIE = Sample([1, 2, 3], 2)  # It goes to x.
 
-binary("Maximum", REALS, _TIE)(np.maximum)
+binary("Maximum", REALS, _TIE, widen=True)(larger)
 gradient(
     "Maximum",
     x=lambda g, x, y: ops.SelectV2(x >= y, g, 0),
     y=lambda g, x, y: ops.SelectV2(x >= y, 0, g),
     elementwise=True,
 )
-binary("Minimum", REALS, _TIE)(np.minimum)
+binary("Minimum", REALS, _TIE, widen=True)(smaller)
 gradient(
     "Minimum",
     x=lambda g, x, y: ops.SelectV2(x <= y, g, 0),
@@ -241,7 +251,7 @@ def _is_nonzero(x: Value) -> Value:
 
 @binary("Xdivy", INEXACT, _ZEROS, widen=True, tf_gradient="real")
 def xdivy(x: Array, y: Array) -> Any:
-    return np.where(x == 0, x, x / y)
+    return np.where(x == 0, 0, x / y)
 
 
 gradient(
@@ -254,7 +264,7 @@ gradient(
 
 @binary("Xlogy", INEXACT, _ZEROS, widen=True, tf_gradient="real")
 def xlogy(x: Array, y: Array) -> Any:
-    return np.where(x == 0, x, x * np.log(y))
+    return np.where(x == 0, 0, x * np.log(y))
 
 
 gradient(
@@ -267,7 +277,7 @@ gradient(
 
 @binary("Xlog1py", INEXACT, _ZEROS, widen=True, tf_gradient="real")
 def xlog1py(x: Array, y: Array) -> Any:
-    return np.where(x == 0, x, x * log1p(y))
+    return np.where(x == 0, 0, x * log1p(y))
 
 
 gradient(

@@ -41,6 +41,8 @@ def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
         x = x.astype(np.float32)  # So that it overflows integers as the other floats do.
     if Truncate and x.dtype.kind in "fc" and x.itemsize > 2:
         x = _truncate(x, SrcT, DstT)
+    if DstT is dtypes.uint64 and x.dtype.kind == "f":
+        return np.where(x >= 2.0**64, 1 << 63, x.astype(np.uint64))  # NumPy would give 0.
     return x.astype(DstT._numpy)
 
 

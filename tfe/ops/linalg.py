@@ -49,8 +49,10 @@ def _check_system(matrix: Array, rhs: Array) -> None:
 )
 def determinant(x: Array) -> Any:
     check_square("input", x)
-    # LAPACK can take a NaN pivot for zero.
-    return np.where(np.isnan(x).any((-2, -1)), np.nan, np.linalg.det(x))
+    result = np.linalg.det(x)
+    # LAPACK stops at a zero pivot, before that meets an infinity, and can take NaN for one.
+    undefined = np.isnan(x).any((-2, -1)) | (np.isinf(x).any((-2, -1)) & (result == 0))
+    return np.where(undefined, np.nan, result)
 
 
 gradient(

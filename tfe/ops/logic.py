@@ -6,7 +6,16 @@ import numpy as np
 
 from tfe.ops._checks import require
 from tfe.ops._declare import FLOATS, INTEGERS, op
-from tfe.ops._elementwise import PAIRS, Declare, binary, check_same_shape, singles, unary
+from tfe.ops._elementwise import (
+    PAIRS,
+    Declare,
+    binary,
+    check_same_shape,
+    larger,
+    singles,
+    smaller,
+    unary,
+)
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.runtime.dtypes import Array
@@ -173,7 +182,7 @@ def _clip(t: Array, low: Array, high: Array) -> Any:
     """Where the bounds cross, the lower one wins. A bound of NaN is no bound."""
     if t.dtype.kind == "f":
         low, high = np.fmax(low, -np.inf), np.fmin(high, np.inf)
-    return np.maximum(np.minimum(t, high), low)
+    return larger(smaller(t, high), low)
 
 
 def _clip_gradients(g: Value, t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:

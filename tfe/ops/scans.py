@@ -37,6 +37,8 @@ def scan(name: str, combine: np.ufunc, *samples: Sample, tf_gradient: bool | str
             source, target = source[:-1], target[1:]
         if source.size:
             combine.accumulate(source, 0, x.dtype, target)
+        if combine is np.add:
+            result += 0  # A total starts from 0, so it is never -0.
         return result
 
 

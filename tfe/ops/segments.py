@@ -20,8 +20,20 @@ from tfe.runtime.errors import InvalidArgumentError
 def _segments(combine: np.ufunc, start: Any, data: Array, ids: Array, count: int) -> Array:
     """Row i of the result is `start` combined with each row of `data` whose id is i."""
     result = np.full((count, *data.shape[ids.ndim :]), start, data.dtype)
+    if combine in (np.maximum, np.minimum) and (data != data).any():
+        data = np.where(_is_forgotten(data, ids, count), data.dtype.type(start), data)
     combine_rows(combine, result, ids, data)
     return result
+
+
+def _is_forgotten(data: Array, ids: Array, count: int) -> Any:
+    """TensorFlow starts its search afresh after a NaN, unless that ends the segment."""
+    order = np.arange(ids.size).reshape(ids.shape + (1,) * (data.ndim - ids.ndim))
+
+    def last(numbers: Array) -> Any:
+        return _segments(np.maximum, -1, numbers, ids, count)[ids]
+
+    return (order <= last(np.where(data != data, order, -1))) & (order < last(order))
 
 
 def _count_from(name: str, array: Array) -> int:

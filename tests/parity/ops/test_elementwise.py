@@ -16,6 +16,10 @@ NAN, INF = np.nan, np.inf
 FLOATS = [0, -0.0, 1, -1, 0.1, 0.5, -0.5, 2.5, -3, 6, 7.3, 20, -90, 1000, INF, -INF, NAN]
 SHAPES = [(), (1,), (2,), (0,), (2, 1), (1, 2), (2, 2), (0, 2), (2, 0), (1, 2, 2)]
 
+every_float = pytest.mark.parametrize(
+    "dtype", ["float32", "float64", "float16", ml_dtypes.bfloat16]
+)
+
 
 def each_op(names):
     return pytest.mark.parametrize("name", names.split())
@@ -62,10 +66,36 @@ def test_complex_log1p_keeps_small_values():
     assert_same("Log1p", x, compare=lambda results: [results[0] / x])
 
 
+def signs(results):
+    return [np.signbit(results[0])]
+
+
+@each_op("Elu LeakyRelu Relu Relu6 Selu Sign")
+@every_float
+def test_negative_zero(name, dtype):
+    assert_same(name, np.array(-0.0, dtype), compare=signs)
+
+
+@each_op("ClipByValue Maximum Minimum Xdivy Xlog1py Xlogy")
+@every_float
+def test_zeros_of_both_signs(name, dtype):
+    """One at a time, since TensorFlow's vector instructions choose the other zero."""
+    for zeros in itertools.product([0.0, -0.0], repeat=3 if name == "ClipByValue" else 2):
+        assert_same(name, *np.array(zeros, dtype), compare=signs)
+
+
+@pytest.mark.parametrize("target", ["int32", "int64", "uint64"])
+@every_float
+def test_casts_out_of_range(dtype, target):
+    with np.errstate(over="ignore"):
+        x = np.array([NAN, INF, -INF, -1, 3e9, -3e9, 1e19, 1e20]).astype(dtype)
+    assert_same("Cast", x, DstT=tfe.as_dtype(target))
+
+
 @each_op("FloorMod Mod TruncateDiv")
 def test_sign_of_zero(name):
     x, y = np.float32([[-0.0], [0], [6], [-6]]), np.float32([3, -3, 12])
-    assert_same(name, x, y, compare=lambda results: [np.signbit(results[0])])
+    assert_same(name, x, y, compare=signs)
 
 
 @each_op("Div FloorDiv FloorMod LeftShift Mul RightShift Sub TruncateDiv")

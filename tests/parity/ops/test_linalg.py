@@ -90,3 +90,8 @@ def test_matrices_that_are_not_finite(name, value):
 
 def test_nan_spreads_through_a_whole_inverse():
     assert_same("MatrixInverse", np.float32([[4, 1, 1], [1, np.nan, 1], [1, 1, 5]]))
+
+
+@pytest.mark.parametrize("matrix", [[[np.inf, 2], [2, 0]], [[0, 0], [np.inf, 0]]])
+def test_determinant_with_a_zero_pivot_and_an_infinity(matrix):
+    assert_same("MatrixDeterminant", np.float32(matrix))

@@ -54,3 +54,7 @@ def test_half_scans_round_at_each_step():
 def test_many_short_rows(name, dtype, axis):
     x = whole(np.random.default_rng(0), (3001, 3, 4), dtype, limit=100)
     assert_same(name, x, np.int32(axis), keep_dims=len(axis) == 2)
+
+
+def test_a_running_total_is_never_negative_zero():
+    assert_same("Cumsum", np.float32([-0.0, -0.0]), 0, compare=lambda out: [np.signbit(out[0])])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.parity.ops.draws import NUMBERS, REALS, generators, shapes, whole
+from tests.parity.ops.draws import FLOATS, NUMBERS, REALS, generators, shapes, whole
 from tests.parity.oracle import assert_same, seeded
 
 
@@ -42,6 +42,15 @@ def test_more_rows_than_one_chunk():
 def test_infinities(name):
     count = [4] if name.startswith("Unsorted") else []
     assert_same(name, np.float32([-np.inf, np.inf]), np.int32([0, 2]), *count)
+
+
+@pytest.mark.parametrize("name", ["SegmentMax", "UnsortedSegmentMax", "UnsortedSegmentMin"])
+@seeded
+@given(generators, st.sampled_from(FLOATS))
+def test_an_extreme_starts_afresh_after_nan(name, random, dtype):
+    x, ids = whole(random, (12, 2), dtype, limit=9), np.sort(random.integers(0, 4, 12))
+    x[random.random(x.shape) < 0.3] = np.nan
+    assert_same(name, x, *([random.permutation(ids), 4] if name.startswith("Unsorted") else [ids]))
 
 
 @seeded
