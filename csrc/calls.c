@@ -133,6 +133,12 @@ void use_status(Ref ref, const char* argument) {
   Status* status = check_ref(ref, KIND_TF_Status, argument);
   current_call->failed = false;
   if (!status) return;
+  // A program may have one status for everything, callbacks included. The outermost call decides.
+  for (Call* outer = current_call->outer; outer; outer = outer->outer) {
+    if (outer->status != ref) continue;
+    if (outer->failed) return;
+    outer->status_was_reused = true;
+  }
   status->code = TF_OK;
   current_call->status = ref;
 }

@@ -21,7 +21,8 @@ typedef struct Call {
   Ref status;            // Without one, a failure is logged.
   Ref op;                // Spoiled by a failure that has no status to go to.
   bool failed;
-  Ref* outputs;  // For TFE_Execute: where its results go.
+  bool status_was_reused;  // By a call that a callback made.
+  Ref* outputs;            // For TFE_Execute: where its results go.
   int output_count;
   int output_room;
 } Call;
@@ -33,7 +34,11 @@ static inline void begin_call(Call* call, const char* function) {
   current_call = call;
 }
 
-static inline void end_call(Call* call) { current_call = call->outer; }
+static inline void end_call(Call* call) {
+  Status* status = call->status_was_reused && !call->failed ? tfe_record(call->status) : NULL;
+  if (status) status->code = TF_OK;
+  current_call = call->outer;
+}
 
 // Fails the current call, unless it has failed already. `rule` is explained in docs/mistakes.md.
 __attribute__((format(printf, 3, 4))) void fail(TF_Code code, const char* rule, const char* format,

@@ -123,6 +123,35 @@ TEST(room_that_was_left_unset) {
   TFE_DeleteTensorHandle(x);
 }
 
+static void use_callers_status(const TFE_Op* op, int* count, Handle* outputs, TF_Status* s,
+                               void* info) {
+  forward(op, count, outputs, s, info);
+  CHECK(!TFE_OpGetFlatInput(op, 7, status));
+  FAILS(TF_INVALID_ARGUMENT, "index", "bad-index");
+}
+
+static void free_with_callers_status(void* data) {
+  CHECK(TFE_TensorHandleNumDims(data, status) == 2);
+  TFE_DeleteTensorHandle(data);
+}
+
+TEST(one_status_for_everything) {
+  TFE_CustomDevice device = good_device();
+  device.execute = use_callers_status;
+  TFE_Context* context = context_with(device);
+  Handle x = filled(1, 1, 1);
+  for (int cached = 0; cached < 2; cached++) {
+    Handle y = run(context, "Neg", CUSTOM, x, NULL);
+    OK();
+    TFE_DeleteTensorHandle(y);
+  }
+  TFE_CustomDeviceTensorHandle methods = good_methods();
+  methods.version = 0;
+  methods.deallocator = free_with_callers_status;
+  CHECK(!wrap_with(context, x, methods, status));
+  FAILS(TF_INVALID_ARGUMENT, "version", "struct-version");
+}
+
 static Handle faulty_copy_off(TFE_Context* context, Handle handle, const char* target, TF_Status* s,
                               void* info) {
   if (fault == NULL_OUTPUT) return NULL;
