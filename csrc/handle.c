@@ -83,6 +83,14 @@ Handle* impl_TFE_TensorHandleCopySharingTensor(Handle* handle) {
   return tfe_retain_handle(handle->self) ? handle : NULL;
 }
 
+// `array` stays as it is, since a kernel on another thread may be reading it.
+void tfe_expose_array(Ref ref, void* array) {
+  lock();
+  Handle* handle = tfe_record(ref);
+  if (handle) handle->exposed = array;
+  unlock();
+}
+
 void hold_input(Handle* handle) {
   lock();
   handle->ops++;

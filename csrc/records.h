@@ -83,11 +83,12 @@ typedef struct Device {
 typedef struct Handle {
   Ref self;
   Site site;
-  int owners;               // References that callers must delete.
-  int ops;                  // References from ops.
-  int wrappers;             // Python tensors that stand for `data`.
-  bool in_python;           // Python keeps a tensor under `self`.
-  void* array;              // A reference to the NumPy array, once a shortcut has used or made it.
+  int owners;      // References that callers must delete.
+  int ops;         // References from ops.
+  int wrappers;    // Python tensors that stand for `data`.
+  bool in_python;  // Python keeps a tensor under `self`.
+  void* array;     // A reference to the NumPy array, once a shortcut has used or made it.
+  void* exposed;   // The copy of it that C was shown, if any. Python's tensor keeps that alive.
   struct Handle* original;  // If set, this handle is another name for that one's `data`.
   bool is_custom;           // From TFE_NewCustomDeviceTensorHandle, which gave the rest.
   Device* device;           // Null once `data` is deallocated.
@@ -172,6 +173,7 @@ TFE_SHARED void tfe_view_strings(TF_TString* strings, size_t count, const char* 
 // handle.c
 TFE_SHARED Ref tfe_new_handle(const Site* site);
 TFE_SHARED bool tfe_retain_handle(Ref ref);
+TFE_SHARED void tfe_expose_array(Ref ref, void* array);
 TFE_SHARED void tfe_lend_handle(Ref ref);
 TFE_SHARED void tfe_end_loan(Ref ref);
 TFE_SHARED Handle* tfe_wrap_handle(Ref ref);

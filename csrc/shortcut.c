@@ -39,7 +39,7 @@ static bool is_observed(void) {
 
 // Null if the handle's value is not simply an array, as when it is still being computed.
 static PyObject* array_of(Handle* handle) {
-  if (handle->array) return handle->array;
+  if (handle->array) return handle->exposed ? handle->exposed : handle->array;
   PyObject* tensor = find(tfe_objects.table, py.PyLong_FromVoidPtr((void*)handle->self));
   if (!tensor || tensor->ob_type != tfe_objects.tensor_type) return NULL;
   return handle->array = py.PyObject_GetAttr(tensor, tfe_objects.value_name);

@@ -174,6 +174,18 @@ TEST(deallocator_waits_for_a_result_that_shares_its_memory) {
   }
 }
 
+TEST(ops_read_the_memory_that_c_sees) {
+  TFE_Context* context = new_context();
+  Handle x = filled(2, 2, 1), results[16];  // Enough that some start out unaligned.
+  for (int i = 0; i < 16; i++) {
+    results[i] = run(context, "Neg", "", x, NULL);
+    *(float*)TFE_TensorHandleDevicePointer(results[i], status) = 7;
+    CHECK(take(run(context, "Neg", "", results[i], NULL)) == -7);
+  }
+  for (int i = 0; i < 16; i++) TFE_DeleteTensorHandle(results[i]);
+  TFE_DeleteTensorHandle(x);
+}
+
 TEST(what_c_sees_is_dense) {
   TF_Tensor* source = TF_AllocateTensor(TF_FLOAT, (int64_t[]){2, 2}, 2, 16);
   memcpy(TF_TensorData(source), (float[]){1, 2, 3, 4}, 16);

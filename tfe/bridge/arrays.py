@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from tfe.bridge import objects
-from tfe.bridge.library import Pointer, ffi, lib, record
+from tfe.bridge.library import Pointer, address, ffi, lib, record
 from tfe.runtime import dtypes, errors
 from tfe.runtime.cpu import HOST
 from tfe.runtime.dtypes import Array, DType
@@ -17,8 +17,7 @@ _exposing = threading.Lock()
 
 
 def address_of(array: Array) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
+    return int(array.__array_interface__["data"][0])
 
 
 def _aligned_bytes(size: int) -> Array:
@@ -42,6 +41,7 @@ def expose(tensor: Tensor) -> Array:
     with _exposing:
         if tensor._value is array:
             tensor._value = dense
+            lib.tfe_expose_array(getattr(tensor, "_handle", 0), address(dense))
     return dense if tensor._value is dense else expose(tensor)
 
 
@@ -94,12 +94,12 @@ class Memory:
     def __init__(self, data: Pointer, size: int, owner: object) -> None:
         self.owner = owner
         # NumPy refuses a null address even for no bytes.
-        address = int(ffi.cast("uintptr_t", data)) or lib.ALIGNMENT
+        start = int(ffi.cast("uintptr_t", data)) or lib.ALIGNMENT
         self.__array_interface__ = {
             "version": 3,
             "shape": (size,),
             "typestr": "|u1",
-            "data": (address, False),
+            "data": (start, False),
         }
 
 

@@ -41,9 +41,8 @@ def handle_on_device(context: int, name: str, ref: int) -> int:
 
 
 def host_pointer(handle: int) -> Pointer:
-    return ffi.cast(
-        "void*", arrays.address_of(arrays.expose(plain_host_tensor(objects.table[handle])))
-    )
+    array = arrays.expose(plain_host_tensor(objects.tensor_of(handle)))
+    return ffi.cast("void*", arrays.address_of(array))
 
 
 def note_stack(ref: int, deleted: bool, frames: Pointer, count: int) -> None:
