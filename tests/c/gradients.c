@@ -60,9 +60,11 @@ TEST(hessian_vector_product) {
   CHECK(live_tensors == 0);
 }
 
-// Runs Identity by giving back the handle that it got.
+// Runs Identity, or adds zero, by giving back the handle that it got.
 static void share_input(const TFE_Op* op, int* count, Handle* outputs, TF_Status* s, void* info) {
-  if (strcmp(TFE_OpGetName(op, s), "Identity")) {
+  const char* name = TFE_OpGetName(op, s);
+  bool adds_zero = !strcmp(name, "AddV2") && first_of(TFE_OpGetFlatInput(op, 1, s)) == 0;
+  if (strcmp(name, "Identity") && !adds_zero) {
     forward(op, count, outputs, s, info);
   } else {
     outputs[0] = TFE_TensorHandleCopySharingTensor(TFE_OpGetFlatInput(op, 0, s), s);
@@ -90,6 +92,37 @@ TEST(device_returns_its_input) {
   FAILS(TF_FAILED_PRECONDITION, CUSTOM, "context-deleted");
   TFE_DeleteTensorHandle(same);
   TFE_DeleteTensorHandle(on_cpu);
+}
+
+TEST(input_that_is_returned_stays_unconnected) {
+  TFE_CustomDevice device = good_device();
+  device.execute = share_input;
+  context = context_with(device);
+  Handle zero = filled(1, 1, 0), x = wrap_with(context, filled(1, 1, 2), good_methods(), status);
+  TFE_Tape* tape = start_tape(zero, true);
+  Handle sum = run(context, "AddV2", "", x, zero), y = run(context, "Neg", "", x, NULL);
+  CHECK(!gradient(tape, y, zero) && take(gradient(tape, sum, zero)) == 1);
+  TFE_DeleteTape(tape);
+  CHECK(take(sum) == 2 && take(y) == -2 && take(x) == 2 && take(zero) == 0);
+}
+
+TEST(unconnected_variable) {
+  context = new_context();
+  TFE_Op* op = new_op(context, "VarHandleOp", "", NULL, NULL);
+  TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
+  TFE_OpSetAttrShape(op, "shape", NULL, -1, status);
+  Handle variable = finish(op), x = filled(2, 3, 1), zeros;
+  run(context, "AssignVariableOp", "", variable, x);
+  TFE_Tape* tape = start_tape(x, false);
+  TFE_TapeWatch(tape, variable, status);
+  Handle y = cube("", x);
+  TFE_TapeGradient(tape, &y, 1, &variable, 1, NULL, TFE_UNCONNECTED_ZERO, &zeros, status);
+  OK();
+  CHECK(TFE_TensorHandleDataType(zeros) == TF_FLOAT);
+  CHECK(TFE_TensorHandleNumElements(zeros, status) == 6);
+  TFE_DeleteTape(tape);
+  TFE_DeleteTensorHandle(variable);
+  CHECK(take(zeros) == 0 && take(y) == 1 && take(x) == 1);
 }
 
 TEST(weights_and_unconnected_sources) {

@@ -76,9 +76,11 @@ def find_cell(
     stateful=True,
     samples=[Sample(dtype="float32", shape=[2], shared_name=ANONYMOUS)],
 )
-def var_handle(*, call: Call, container: str, shared_name: str, debug_name: str) -> Array:
+def var_handle(
+    *, call: Call, container: str, shared_name: str, debug_name: str, dtype: DType
+) -> Array:
     label = debug_name if shared_name == ANONYMOUS else shared_name
-    return ResourceHandle(Key(call.placed, container, shared_name), label).as_array()
+    return ResourceHandle(Key(call.placed, container, shared_name), label, dtype).as_array()
 
 
 not_differentiable("VarHandleOp")

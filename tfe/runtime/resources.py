@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfe.runtime.call import Call
-from tfe.runtime.dtypes import Array
+from tfe.runtime.dtypes import Array, DType
 
 # The shared name that asks for a resource of its own, which lives as long as its handle.
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -21,9 +21,10 @@ class Key(NamedTuple):
 class ResourceHandle:
     """The element of a resource tensor. A named resource belongs to whichever context uses it."""
 
-    def __init__(self, key: Key, label: str) -> None:
+    def __init__(self, key: Key, label: str, dtype: DType) -> None:
         self.key = key
         self.label = label  # For messages.
+        self.dtype = dtype  # Of what the resource holds.
         self._own: dict[Any, Any] | None = {} if key.name == ANONYMOUS else None
 
     def _home(self, call: Call) -> dict[Any, Any]:
