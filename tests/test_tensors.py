@@ -245,3 +245,41 @@ def test_start_up_loads_little():
     assert [name for name in run_python(source).stdout.split() if "._" not in name] == [
         "tfe.ops.arithmetic"
     ]
+
+
+def test_lists_of_mixed_numbers():
+    assert tfe.constant([2**64 - 1, 1], tfe.uint64).numpy().tolist() == [2**64 - 1, 1]
+    assert tfe.constant([1, 1e30]).dtype is tfe.float32
+    assert tfe.constant([np.float32(1), 0.1]).dtype is tfe.float32
+    assert tfe.constant([np.int32(1), 2]).dtype is tfe.int32
+    assert tfe.constant([np.int32(1), 2**40]).numpy().tolist() == [1, 2**40]
+    with pytest.raises(ValueError, match="does not fit"):
+        tfe.constant([2**63, -1])
+
+
+@pytest.mark.parametrize("value", [None, [1, None], ["a", 1], [["a"], ["b", "c"]], {}])
+def test_what_is_no_tensor_is_a_value_error_too(value):
+    with pytest.raises(ValueError, match="cannot be"):
+        tfe.constant(value)
+
+
+def test_habits_from_tensorflow():
+    x = tfe.constant([1, 2], shape=2, name="x")
+    assert (tfe.constant("a") + "b").numpy() == b"ab"
+    assert f"{x[1]}" == "2"
+    assert ([3] + x.shape + [1])[:2].as_list() == [3, 2]  # noqa: RUF005
+    with pytest.raises(TypeError, match="not a single value"):
+        float(x)
+    variable = tfe.Variable(1.0, trainable=None, name=None)
+    assert variable.trainable is True
+    with pytest.raises(RuntimeError, match="use assign"):
+        variable *= 2
+
+
+def test_device_scope_can_be_entered_again():
+    with tfe.Context(cpus=2):
+        scope = tfe.device("CPU:1")
+        for _ in range(2):
+            with scope, scope:
+                assert raw_ops.Neg(1).device.endswith("CPU:1")
+            assert raw_ops.Neg(1).device.endswith("CPU:0")

@@ -1,11 +1,11 @@
 """Constants and variables."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from tfe.autodiff.tensors import serial_of
 from tfe.runtime import dtypes, errors, names
 from tfe.runtime.context import current_context
 from tfe.runtime.convert import to_tensor
@@ -18,18 +18,20 @@ from tfe.runtime.state import state
 from tfe.runtime.tensor import Tensor, describe
 
 
-def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None) -> Tensor:
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Tensor:
     """A tensor with a copy of `value`. Python's floats become float32, and its ints int32.
 
     With `shape`, the value is reshaped, or repeated if it is a single one. The tensor is on a CPU,
-    even in a custom device's scope; `to_device` puts it there.
+    even in a custom device's scope; `to_device` puts it there. `name` is ignored.
     """
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
     tensor = to_tensor(value, wanted)
     if wanted and tensor.dtype is not wanted:
-        raise errors.BadTypeError(f"the tensor is {tensor.dtype.name}, not {wanted.name}; use Cast")
+        raise errors.ConversionError(
+            f"the tensor is {tensor.dtype.name}, not {wanted.name}; use Cast"
+        )
     if shape is not None:
-        tensor = _with_shape(tensor, tuple(shape))
+        tensor = _with_shape(tensor, tuple(np.atleast_1d(shape).tolist()))
     if state.device and tensor._kind.device.is_host:
         spec = names.parse(state.device)
         cpus = (cpu for cpu in current_context().physical if spec.matches(cpu.spec))
@@ -40,10 +42,13 @@ def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None) 
 def _with_shape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     array = tensor._array()
     if min(shape, default=0) < 0 or array.size not in (1, math.prod(shape)):
-        raise errors.BadTypeError(f"{array.size} values do not fill the shape {show(shape)}")
-    return to_tensor(
-        np.broadcast_to(array.reshape(shape if array.size != 1 else ()), shape), tensor.dtype
-    )
+        raise errors.ConversionError(f"{array.size} values do not fill the shape {show(shape)}")
+    filled = np.broadcast_to(array.reshape(shape if array.size != 1 else ()), shape)
+    return to_tensor(filled, tensor.dtype)
+
+
+class InPlaceError(errors.BadTypeError, RuntimeError):
+    pass
 
 
 class Variable(Operators):
@@ -52,18 +57,19 @@ class Variable(Operators):
     def __init__(
         self,
         initial_value: Any,
-        trainable: bool = True,
+        trainable: bool | None = None,
         *,
-        name: str = "Variable",
+        name: str | None = None,
         dtype: Any = None,
     ) -> None:
         value = constant(initial_value() if callable(initial_value) else initial_value, dtype)
-        self.name = name
-        self.trainable = trainable
+        self.name = name or "Variable"
+        self.trainable = trainable is None or trainable
         self._dtype, self._shape = value.dtype, value.shape
         self.handle: Tensor = ops.VarHandleOp(
-            value.dtype, value.shape, shared_name=ANONYMOUS, debug_name=name
+            value.dtype, value.shape, shared_name=ANONYMOUS, debug_name=self.name
         )
+        serial_of(self.handle)  # So that tapes list variables in the order in which they were made.
         ops.AssignVariableOp(self.handle, value)
 
     @property
@@ -107,11 +113,13 @@ class Variable(Operators):
     def _tensor(self) -> Tensor:
         return self.read_value()
 
-    def __iadd__(self, other: Any) -> NoReturn:
-        raise errors.BadTypeError("`+=` would replace the variable with a tensor; use assign_add")
+    def _refuse(self, other: Any) -> NoReturn:
+        raise InPlaceError(
+            "an operator such as `+=` would replace the variable with a tensor; "
+            "use assign, assign_add or assign_sub"
+        )
 
-    def __isub__(self, other: Any) -> NoReturn:
-        raise errors.BadTypeError("`-=` would replace the variable with a tensor; use assign_sub")
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.read_value(), self.trainable, self.name)

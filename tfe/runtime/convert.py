@@ -7,7 +7,7 @@ import numpy as np
 from tfe.runtime import dtypes, late
 from tfe.runtime.cpu import HOST, quiet
 from tfe.runtime.dtypes import Array, DType
-from tfe.runtime.errors import BadTypeError, BadValueError
+from tfe.runtime.errors import BadValueError, ConversionError
 from tfe.runtime.operators import Operators
 from tfe.runtime.shapes import MAX_RANK
 from tfe.runtime.tensor import Tensor
@@ -56,17 +56,37 @@ def _to_array(value: Any, dtype: DType | None) -> Array:
     except ValueError as error:
         raise BadValueError(f"the value is not rectangular: {error}") from None
     typed = hasattr(leaf, "dtype") or isinstance(leaf, memoryview)
+    if array.dtype.kind == "f" and type(leaf) is int and array.max(initial=0) >= 2**63:
+        array = _as_integers(value, array)
     if array.dtype.kind in "OSUT":
         if dtype is None and typed:
             return _to_strings(array)
-        if not (array.dtype.kind == "O" and all(type(item) is int for item in array.flat)):
-            raise BadTypeError(
+        if not _holds_ints(array):
+            raise ConversionError(
                 f"{value!r:.200} cannot be made a tensor{f' of {dtype.name}' if dtype else ''}"
             )
     if dtype is None:
-        dtype = dtypes.from_numpy(array.dtype) if typed else _natural_dtype(array)
+        dtype = _leading_dtype(array, leaf) if typed else _natural_dtype(array)
     _check_fit(array, dtype, typed)
     return array.astype(dtype._numpy, copy=False)
+
+
+def _holds_ints(array: Array) -> bool:
+    return array.dtype.kind == "O" and all(type(item) is int for item in array.flat)
+
+
+def _as_integers(value: Any, rounded: Array) -> Array:
+    """NumPy makes floats of Python's ints if only some of them need uint64."""
+    exact = np.array(value, object)
+    return exact if _holds_ints(exact) else rounded
+
+
+def _leading_dtype(array: Array, leaf: Any) -> DType:
+    """Python's numbers do not widen a list that starts with one of NumPy's, if they fit."""
+    first = np.asarray(leaf).dtype
+    narrower = first != array.dtype and first.kind == array.dtype.kind
+    fits = narrower and (first.kind in "fc" or np.array_equal(array.astype(first), array))
+    return dtypes.from_numpy(first if fits else array.dtype)
 
 
 def _natural_dtype(array: Array) -> DType:
@@ -88,7 +108,7 @@ def _check_fit(array: Array, dtype: DType, typed: bool) -> None:
         or drops_imaginary
         or (kind == "f" and whole and array.size and not typed)
     ):
-        raise BadTypeError(f"{array.tolist()!r:.200} cannot be made a tensor of {dtype.name}")
+        raise ConversionError(f"{array.tolist()!r:.200} cannot be made a tensor of {dtype.name}")
     if whole and array.size and not typed and kind != "b":
         info = None if dtype.is_bool else np.iinfo(dtype._numpy)
         lowest, highest = (info.min, info.max) if info else (0, 1)
@@ -109,7 +129,7 @@ def _to_bytes(item: Any) -> bytes:
         return item.encode(errors="surrogateescape")
     if isinstance(item, bytes):
         return bytes(item)
-    raise BadTypeError(f"{item!r:.200} cannot be an element of a string tensor")
+    raise ConversionError(f"{item!r:.200} cannot be an element of a string tensor")
 
 
 late.to_tensor = to_tensor

@@ -157,6 +157,10 @@ class BadTypeError(InvalidArgumentError, TypeError):
     pass
 
 
+class ConversionError(BadTypeError, BadValueError):
+    pass
+
+
 class MissingGradientError(NotFoundError, LookupError):
     pass
 

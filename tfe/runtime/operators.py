@@ -7,7 +7,7 @@ import numpy as np
 
 from tfe.runtime import dtypes, late
 from tfe.runtime.dtypes import Array, DType
-from tfe.runtime.errors import BadTypeError, BadValueError
+from tfe.runtime.errors import BadTypeError, ConversionError, UnimplementedError
 from tfe.runtime.shapes import TensorShape, show
 from tfe.runtime.slicing import get_item
 
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 Binary = Callable[["Operators", Any], "Tensor"]
 
 
-def _binary(name: str, for_bool: str = "") -> tuple[Binary, Binary]:
-    """The methods for an operator and for its reflection."""
+def _binary(name: str, odd: DType | None = None, for_odd: str = "") -> tuple[Binary, Binary]:
+    """The methods for an operator and for its reflection. One dtype may have an op of its own."""
 
     def forward(self: "Operators", other: Any) -> "Tensor":
-        op = getattr(late.ops, for_bool if for_bool and self.dtype.is_bool else name)
+        op = getattr(late.ops, for_odd if odd and self.dtype is odd else name)
         if type(other) is not type(self):
             self, other = self._tensor(), late.to_tensor(other, self.dtype)
         result: Tensor = op(self, other)
@@ -42,7 +42,10 @@ def _divide(x: "Tensor", y: "Tensor") -> "Tensor":
 
 
 def _multiply_matrices(x: "Tensor", y: "Tensor") -> "Tensor":
-    plain = x.ndim <= 2 and y.ndim <= 2
+    try:
+        plain = x.ndim <= 2 and y.ndim <= 2
+    except UnimplementedError:  # There is no one shape, as when parallel parts differ.
+        plain = False
     result: Tensor = (late.ops.MatMul if plain else late.ops.BatchMatMulV2)(x, y)
     return result
 
@@ -92,15 +95,15 @@ class Operators:
         view.flags.writeable = False
         return np.array(view, dtype, copy=copy)
 
-    __add__, __radd__ = _binary("AddV2")
+    __add__, __radd__ = _binary("AddV2", dtypes.string, "Add")
     __sub__, __rsub__ = _binary("Sub")
     __mul__, __rmul__ = _binary("Mul")
     __floordiv__, __rfloordiv__ = _binary("FloorDiv")
     __mod__, __rmod__ = _binary("FloorMod")
     __pow__, __rpow__ = _binary("Pow")
-    __and__, __rand__ = _binary("BitwiseAnd", "LogicalAnd")
-    __or__, __ror__ = _binary("BitwiseOr", "LogicalOr")
-    __xor__, __rxor__ = _binary("BitwiseXor", "NotEqual")
+    __and__, __rand__ = _binary("BitwiseAnd", dtypes.bool_, "LogicalAnd")
+    __or__, __ror__ = _binary("BitwiseOr", dtypes.bool_, "LogicalOr")
+    __xor__, __rxor__ = _binary("BitwiseXor", dtypes.bool_, "NotEqual")
     __lt__, __gt__ = _binary("Less")[0], _binary("Greater")[0]
     __le__, __ge__ = _binary("LessEqual")[0], _binary("GreaterEqual")[0]
     __truediv__, __rtruediv__ = _on_tensors(_divide)
@@ -146,7 +149,7 @@ class Operators:
     def __len__(self) -> int:
         if not self.shape:
             raise BadTypeError("a tensor of rank 0 has no length")
-        return self.shape[0]
+        return int(self.shape[0])
 
     def __iter__(self) -> Iterator["Tensor"]:
         return map(self._tensor().__getitem__, range(len(self)))
@@ -154,7 +157,7 @@ class Operators:
     def _scalar(self) -> Any:
         array = self._array()
         if array.size != 1:
-            raise BadValueError(f"a tensor of shape {show(array.shape)} is not a single value")
+            raise ConversionError(f"a tensor of shape {show(array.shape)} is not a single value")
         return array.item()
 
     def __bool__(self) -> bool:

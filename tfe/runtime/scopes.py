@@ -1,10 +1,9 @@
 """The `device` scope."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator
 
 from tfe.runtime import names
-from tfe.runtime.state import scoped, state
+from tfe.runtime.state import state
 
 
 def device(name: str | None) -> AbstractContextManager[None]:
@@ -12,10 +11,19 @@ def device(name: str | None) -> AbstractContextManager[None]:
 
     Scopes nest, and the inner one fills its missing parts from the outer. None asks for nothing.
     """
-    return _device_scope(None if name is None else names.parse_short(name))
+    return _DeviceScope(None if name is None else names.parse_short(name))
 
 
-@contextmanager
-def _device_scope(spec: names.DeviceSpec | None) -> Iterator[None]:
-    with scoped(device="" if spec is None else str(spec.within(names.parse(state.device)))):
-        yield
+class _DeviceScope(ContextDecorator):
+    """What it replaces is kept by the thread, so it can be entered again, and by many at once."""
+
+    def __init__(self, spec: names.DeviceSpec | None) -> None:
+        self._spec = spec
+
+    def __enter__(self) -> None:
+        outer = state.device
+        state.outer_devices += (outer,)
+        state.device = "" if self._spec is None else str(self._spec.within(names.parse(outer)))
+
+    def __exit__(self, *exception: object) -> None:
+        state.device, state.outer_devices = state.outer_devices[-1], state.outer_devices[:-1]

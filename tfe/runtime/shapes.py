@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 MAX_RANK = 64  # NumPy's limit.
 
@@ -20,6 +21,16 @@ class TensorShape(tuple[int, ...]):
 
     def num_elements(self) -> int:
         return math.prod(self)
+
+    def __getitem__(self, key: Any) -> Any:
+        found = tuple.__getitem__(self, key)
+        return TensorShape(found) if type(found) is tuple else found
+
+    def __add__(self, other: Iterable[Any]) -> "TensorShape":
+        return TensorShape((*self, *other))
+
+    def __radd__(self, other: Iterable[Any]) -> "TensorShape":
+        return TensorShape((*other, *self))
 
     def __eq__(self, other: object) -> bool:
         return tuple.__eq__(self, tuple(other) if isinstance(other, list) else other)

@@ -38,6 +38,7 @@ class Observer:
 class _State(threading.local):
     context: "Context | None" = None  # The class's own value is the default context.
     device = ""  # The canonical name that the `device` scopes add up to.
+    outer_devices: tuple[str, ...] = ()  # What it was before each of those scopes.
     observers: tuple[Observer, ...] = ()  # This thread's, outermost first.
     cancellation: "CancellationManager | None" = None
     in_worker = False  # Whether this is an executor's own thread.

@@ -95,6 +95,10 @@ class Tensor(Operators):
     def __reduce__(self) -> tuple[Any, ...]:
         return late.to_tensor, (self._array(), self.dtype)
 
+    def __format__(self, spec: str) -> str:
+        is_number = self._kind.device.spec.type == "CPU" and not self.shape
+        return format(self._scalar(), spec) if is_number else super().__format__(spec)
+
     def __repr__(self) -> str:
         return f"<tfe.Tensor: {describe(self)}>"
 
