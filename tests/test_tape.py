@@ -1,6 +1,8 @@
 """Tapes, accumulators and custom gradients. tests/parity/test_tape.py has more."""
 
+import tracemalloc
 import weakref
+from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -151,3 +153,59 @@ def test_accumulator_drops_the_tangents_of_dead_tensors():
     assert float(watcher()) == 2
     del y
     assert watcher() is None
+
+
+def test_async_tape_keeps_no_value_for_the_sake_of_its_shape():
+    x = tfe.constant(np.ones(1 << 17))  # 1 MiB.
+    with tfe.Context(enable_async=True) as context, tfe.GradientTape() as tape:
+        tape.watch(x)
+        tracemalloc.start()
+        y = x
+        for _ in range(50):
+            y += 1
+        context.async_wait()
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert held < 10 << 20
+        assert np.array_equal(tape.gradient(y, x), x)
+
+
+def test_nests_and_weights():
+    x, unwatched = tfe.constant([1.0, 2.0]), tfe.constant(1.0)
+    with tfe.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        y = x * x
+    assert tape.gradient({10: x, 2: y}, x, [x, 0 * x]).numpy().tolist() == [2, 8]
+    assert type(tape.gradient(y, OrderedDict(x=x))) is OrderedDict
+    assert len(tape.gradient(y, {"a": x, "b": x}.values())) == 2
+    for weight, expected in [(2.0, [4, 8]), ([2.0], [4, 8]), ([None], [2, 4])]:
+        assert tape.gradient(y, x, weight).numpy().tolist() == expected
+    assert float(tape.gradient(unwatched, unwatched)) == 1
+    with pytest.raises(ValueError, match="the keys are"):
+        tape.gradient({"a": y}, x, {"b": x})
+    with pytest.raises(TypeError, match="unconected"):
+        tape.jacobian(y, x, unconected_gradients="zero")
+
+
+def test_watched_variables_are_in_order_of_creation():
+    first, second = tfe.Variable(1.0), tfe.Variable(2.0)
+    with tfe.GradientTape() as tape:
+        assert float(second * first) == 2
+    assert [*map(float, tape.watched_variables())] == [1, 2]
+
+
+def test_custom_gradient_on_a_method_and_with_keywords():
+    class Layer:
+        @tfe.custom_gradient()
+        def square(self, x):
+            return [x * x, lambda g: 7 * g]
+
+    assert float(derivative(Layer().square, 3.0)) == 7
+    assert float(derivative(lambda x: Layer().square(x=x), 3.0)) == 6  # As in TensorFlow.
+
+
+def test_custom_gradient_of_a_variable_must_fit():
+    weight = tfe.Variable(2.0)
+    scale = tfe.custom_gradient(lambda x: (x * weight, lambda g, variables: (g, [g])))
+    with pytest.raises(ValueError, match=r"for variable 'Variable' is float32 \[2\]"):
+        derivative(scale, [1.0, 2.0])

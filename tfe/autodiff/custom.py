@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, update_wrapper
+from types import MethodType
 from typing import Any, NamedTuple, TypeVar
 
 from tfe.autodiff import nest, recording
 from tfe.autodiff.recording import Recorder
 from tfe.autodiff.steps import Gradients, UserStep
-from tfe.autodiff.tensors import is_trainable
+from tfe.autodiff.tensors import check_fits, is_trainable
 from tfe.runtime import errors, plans, registry
 from tfe.runtime.call import Call
 from tfe.runtime.convert import to_tensor
@@ -27,40 +28,48 @@ class _VariableWatcher(Recorder):
             self.used[id(variable)] = variable
 
 
-def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+def custom_gradient(f: Callable[..., Any] | None = None) -> Callable[..., Any]:
     """Decorates a function that returns its result and a gradient function.
 
     That takes a gradient for each tensor of the result, and returns one for each tensor of the
     positional arguments. If `f` uses other variables, it also takes the keyword `variables`, and
     returns a pair: those gradients, and a list with one for each variable.
     """
-    name = getattr(f, "__name__", "a custom gradient")
+    return _Differentiable if f is None else _Differentiable(f)
 
-    @wraps(f)
-    def differentiable(*args: Any, **kwargs: Any) -> Any:
-        leaves, watcher = nest.flatten(args), _VariableWatcher()
+
+class _Differentiable:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        """As a method, its `self` is no argument that takes a gradient."""
+        return self if instance is None else _Differentiable(MethodType(self._function, instance))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        name, watcher = getattr(self, "__name__", "a custom gradient"), _VariableWatcher()
         with recording.only([*recording.active(), watcher]):
-            returned = f(*args, **kwargs)
-        if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+            returned = self._function(*args, **kwargs)
+        if not (_is_pair(returned) and callable(returned[1])):
             raise errors.BadTypeError(
                 f"{name} must return its result and a gradient function [bad-gradient]"
             )
         result, gradient_function = returned
-        variables = [
-            variable
-            for variable in watcher.used.values()
-            if not any(variable is leaf for leaf in leaves)
-        ]
+        leaves = nest.flatten(args)
+        given = {*map(id, leaves), *map(id, nest.flatten(kwargs))}
+        variables = [variable for key, variable in watcher.used.items() if key not in given]
         backward = _backward(name, gradient_function, variables)
-        inputs = [*map(_as_input, leaves), *(variable.handle for variable in variables)]
         results = [to_tensor(value) for value in nest.flatten(result)]
         if recording.active():
-            results = recording.record_step(
-                inputs, results, UserStep(name, backward, inputs, results)
-            )
+            inputs = [*map(_as_input, leaves), *(variable.handle for variable in variables)]
+            step = UserStep(name, backward, inputs, results)
+            results = recording.record_step(inputs, results, step)
         return nest.rebuild(result, results)
 
-    return differentiable
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2
 
 
 def _as_input(value: Any) -> Tensor:
@@ -84,17 +93,26 @@ def _backward(
 
     def backward(gradients: Gradients) -> list[Any]:
         returned = function(*gradients, variables=variables)
-        for_variables = (
-            returned[1] if isinstance(returned, tuple | list) and len(returned) == 2 else None
-        )
+        for_variables = returned[1] if _is_pair(returned) else None
         if not isinstance(for_variables, tuple | list) or len(for_variables) != len(variables):
             raise errors.BadValueError(
                 f"the gradient function of {name} must return its inputs' gradients and a list "
                 f"for its {len(variables)} variables [bad-gradient]"
             )
-        return [*nest.flatten(returned[0]), *for_variables]
+        checked = map(partial(_for_variable, name), variables, for_variables)
+        return [*nest.flatten(returned[0]), *checked]
 
     return backward
+
+
+def _for_variable(name: str, variable: Any, value: Any) -> Tensor | None:
+    """The step knows only the variable's handle, and so cannot check this."""
+    if value is None:
+        return None
+    gradient = to_tensor(value, variable.dtype)
+    what = f"the gradient of {name} for variable {variable.name!r}"
+    check_fits(what, gradient, variable.dtype, variable.shape)
+    return gradient
 
 
 class RecordedOp(NamedTuple):
@@ -125,9 +143,8 @@ def RegisterGradient(op_type: str) -> Callable[[F], F]:
         def whole(
             call: Call, inputs: list[Tensor], outputs: list[Tensor], gradients: Gradients
         ) -> list[Any]:
-            return nest.flatten(
-                function(RecordedOp(op_type, inputs, outputs, call.attrs.__getitem__), *gradients)
-            )
+            op = RecordedOp(op_type, inputs, outputs, call.attrs.__getitem__)
+            return nest.flatten(function(op, *gradients))
 
         set_gradient(op_type, whole)
         return function

@@ -44,13 +44,7 @@ class ForwardAccumulator(Recorder):
         zero = wants_zeros(unconnected_gradients)
         flat = nest.flatten(primals)
         found = [self._tangent(source_tensor(primal, "a primal")) for primal in flat]
-        return nest.rebuild(
-            primals,
-            [
-                tensors.zeros_like(p) if t is None and zero else t
-                for t, p in zip(found, flat, strict=True)
-            ],
-        )
+        return nest.rebuild(primals, tensors.or_zeros(found, flat) if zero else found)
 
     # ---- The rest is internal. ----
 
@@ -64,16 +58,15 @@ class ForwardAccumulator(Recorder):
         if self._tangent(tensor) is not None:
             raise errors.BadValueError("the same primal is given twice [bad-gradient]")
         tangent = to_tensor(value, None if is_handle else primal.dtype)
-        tensors.check_fits(
-            "a tangent",
-            tangent,
-            primal.dtype,
-            shape_of(tensor) if tensor is primal else primal.shape,
-        )
+        shape = shape_of(tensor) if tensor is primal else primal.shape
+        tensors.check_fits("a tangent", tangent, primal.dtype, shape)
         self._keep(tensor, tensors.move(tangent, tensor._kind.device))
 
     def discard(self) -> None:
         self._tangents.clear()
+
+    def follows(self, tensor: Tensor) -> bool:
+        return tensor._serial in self._tangents
 
     def _tangent(self, tensor: Tensor) -> Tensor | None:
         entry = self._tangents.get(tensor._serial)
@@ -89,19 +82,15 @@ class ForwardAccumulator(Recorder):
         self._tangents[serial] = weakref.ref(tensor, forget), tangent
 
     def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:
-        tangents = [*map(self._tangent, inputs)]
-        if all(tangent is None for tangent in tangents) or not any(
-            t.dtype._differentiable for t in outputs
-        ):
+        if not (any(map(self.follows, inputs)) and any(t.dtype._differentiable for t in outputs)):
             return
         # Tapes and outer accumulators see these ops. This one and inner ones must not.
         active = recording.active()
         visible = [r for i, r in enumerate(active) if not r.runs_ops or i < active.index(self)]
         context = how.call.context if isinstance(how, Plan) else current_context()
         with recording.only(visible), tensors.running_rules(context):
-            for output, tangent in zip(
-                outputs, _push(how, inputs, outputs, tangents), strict=False
-            ):
+            pushed = _push(how, inputs, outputs, [*map(self._tangent, inputs)])
+            for output, tangent in zip(outputs, pushed, strict=False):
                 if tangent is not None:
                     self._keep(output, tensors.move(tangent, output._kind.device))
 
@@ -124,7 +113,7 @@ def _push(
             return recipe.forward(inputs, outputs)(tangents, watched)
         if rules.forward == "elementwise" and not any(t.dtype.is_complex for t in inputs + outputs):
             # The Jacobian is diagonal, so the reverse rules serve as they are.
-            expanded = [None if t is None else _expand(t, outputs[0]) for t in tangents]
+            expanded = [None if t is None else tensors.expand(t, outputs[0]) for t in tangents]
             return [_total(recipe.scaling(inputs, outputs)(expanded, watched))]
         if rules.forward in ("linear", "multilinear"):
             return _by_rerunning(recipe, inputs, outputs, tangents)
@@ -150,13 +139,6 @@ def _by_transposing(step: Step, outputs: list[Tensor], tangents: Gradients) -> G
 def _total(terms: Gradients) -> Tensor | None:
     present = [term for term in terms if term is not None]
     return reduce(ops.AddV2, present) if present else None
-
-
-def _expand(tangent: Tensor, like: Tensor) -> Tensor:
-    tangent = tensors.move(tangent, like._kind.device)
-    have, shape = shape_of(tangent), shape_of(like)
-    fits = isinstance(have, tuple) and isinstance(shape, tuple) and have == shape
-    return tangent if fits else ops.BroadcastTo(tangent, tensors.as_tensor(shape))
 
 
 def _by_rerunning(

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 from tfe.autodiff.steps import CopyStep, Step
 from tfe.runtime import errors
+from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
 from tfe.runtime.plans import Plan
 from tfe.runtime.state import Observer, state
 from tfe.runtime.tensor import Tensor
 
 
-class TapeStateError(errors.FailedPreconditionError, RuntimeError):
+class TapeStateError(errors.FailedPreconditionError, RuntimeError, ValueError):
     pass
 
 
@@ -21,6 +22,10 @@ class Recorder:
 
     def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:
         """`how` is the plan of an op, or the step of anything else."""
+
+    def follows(self, tensor: Tensor) -> bool:
+        """Whether the tensor is watched, or was computed from one that is."""
+        return False
 
     def __enter__(self) -> Self:
         if self in active():
@@ -46,7 +51,8 @@ class _Recording(Observer):
     ) -> list[Tensor]:
         outputs = proceed()
         for output in outputs:
-            if output._serial:  # A device gave back a tensor that has a history already.
+            # A device may give back a tensor that has a history or other uses already.
+            if output._serial or (type(plan.device) is Custom and id(output) in map(id, inputs)):
                 outputs = [tensor._moved(tensor._kind) for tensor in outputs]
                 break
         for recorder in self.in_order:
@@ -63,9 +69,7 @@ class _Recording(Observer):
 
 
 def _current() -> _Recording | None:
-    return next(
-        (observer for observer in state.observers if isinstance(observer, _Recording)), None
-    )
+    return next((found for found in state.observers if isinstance(found, _Recording)), None)
 
 
 def active() -> tuple[Recorder, ...]:
@@ -94,9 +98,16 @@ def without(recorder: Recorder) -> list[Recorder]:
 
 
 def record_step(inputs: list[Tensor], results: list[Tensor], step: Step) -> list[Tensor]:
-    """Returns new tensors for the results, whose gradients pass through this step alone."""
+    """Returns new tensors for the results, whose gradients pass through this step alone.
+
+    A recorder that follows none of the inputs keeps what it knows of the results.
+    """
     outputs = [result._moved(result._kind) for result in results]
     recording = _current()
     for recorder in recording.in_order if recording else ():
-        recorder.record(inputs, outputs, step)
+        if any(map(recorder.follows, inputs)):
+            recorder.record(inputs, outputs, step)
+        else:
+            for result, output in zip(results, outputs, strict=True):
+                recorder.record([result], [output], CopyStep(result._kind.device))
     return outputs

@@ -60,7 +60,7 @@ class GradientTape(Recorder):
                     self._variables[watched._serial] = value
 
     def watched_variables(self) -> tuple[Any, ...]:
-        return tuple(self._variables.values())
+        return tuple(variable for _, variable in sorted(self._variables.items()))
 
     def reset(self) -> None:
         """Forgets everything, as if the tape were new."""
@@ -96,16 +96,20 @@ class GradientTape(Recorder):
                 for t, w in zip(targets, weights, strict=True)
             ]
             found = self._walk(seeds, serials, consume=not self._persistent)
-            found = [
-                tensors.zeros_like(s) if g is None and zero else g
-                for g, s in zip(found, flat, strict=True)
-            ]
-        return nest.rebuild(sources, found)
+            return nest.rebuild(sources, tensors.or_zeros(found, flat) if zero else found)
 
     def jacobian(
-        self, target: Any, sources: Any, unconnected_gradients: Any = "none", **ignored: Any
+        self,
+        target: Any,
+        sources: Any,
+        unconnected_gradients: Any = "none",
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
     ) -> Any:
-        """The gradient of every element. Each source's has the target's shape, then its own."""
+        """The gradient of every element. Each source's has the target's shape, then its own.
+
+        The last two arguments tune TensorFlow's vectoriser, and are ignored.
+        """
         zero = wants_zeros(unconnected_gradients)
         flat = nest.flatten(sources)
         serials = [serial_of(source_tensor(source, "a source")) for source in flat]
@@ -123,6 +127,9 @@ class GradientTape(Recorder):
 
     def discard(self) -> None:
         self._clear()
+
+    def follows(self, tensor: Tensor) -> bool:
+        return tensor._serial in self._tracked
 
     def variable_used(self, variable: Any) -> None:
         is_new = variable.handle._serial not in self._watched
@@ -202,7 +209,7 @@ class GradientTape(Recorder):
             self._entries = []
         sums: dict[int, Tensor] = {}
         for target, seed in seeds:
-            if (serial := target._serial) in self._tracked:
+            if (serial := target._serial) in self._tracked or serial in kept:
                 sums[serial] = add(sums[serial], seed) if serial in sums else seed
         while entries:
             inputs, outputs, step = entries.pop()
@@ -229,21 +236,30 @@ def wants_zeros(unconnected_gradients: Any) -> bool:
 
 
 def _weights(structure: Any, targets: list[Tensor], given: Any) -> Gradients:
+    if len(targets) == 1 and isinstance(given, list | tuple) and len(given) == 1:
+        given = given[0] if given[0] is None or np.isscalar(given[0]) else given
     values = [None] * len(targets) if given is None else nest.flatten_like(structure, given)
     if len(values) != len(targets):
         raise errors.BadValueError(
             f"there are {len(values)} output gradients for {len(targets)} targets [bad-gradient]"
         )
-    weights: Gradients = []
-    for index, (target, value) in enumerate(zip(targets, values, strict=True)):
-        weight = None if value is None else to_tensor(value, target.dtype)
-        if weight is not None:
-            tensors.check_fits(
-                f"output gradient {index}", weight, target.dtype, tensors.shape_of(target)
-            )
-            weight = tensors.move(weight, target._kind.device)
-        weights.append(weight)
-    return weights
+    return [
+        None if value is None else _weight(f"output gradient {index}", value, target)
+        for index, (target, value) in enumerate(zip(targets, values, strict=True))
+    ]
+
+
+def _weight(what: str, value: Any, target: Tensor) -> Tensor:
+    weight = to_tensor(value, target.dtype)
+    if weight.dtype is target.dtype and _is_scalar(weight):
+        weight = tensors.expand(weight, target)
+    tensors.check_fits(what, weight, target.dtype, tensors.shape_of(target))
+    return tensors.move(weight, target._kind.device)
+
+
+def _is_scalar(tensor: Tensor) -> bool:
+    shape = tensors.shape_of(tensor)
+    return isinstance(shape, tuple) and not shape
 
 
 def _basis(target: Tensor) -> Iterator[Tensor]:

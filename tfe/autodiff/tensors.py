@@ -1,25 +1,26 @@
 """What differentiation needs to know of a tensor, and to do with one, apart from its rules."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from tfe.runtime import copies, dtypes, errors
+from tfe.runtime import copies, dtypes, errors, names
 from tfe.runtime.context import Context
 from tfe.runtime.cpu import HOST, Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
 from tfe.runtime.dtypes import DType
 from tfe.runtime.operators import Operators
+from tfe.runtime.pending import outline
 from tfe.runtime.raw import ops
 from tfe.runtime.shapes import show
-from tfe.runtime.state import scoped
+from tfe.runtime.state import scoped, state
 from tfe.runtime.tensor import Kind, Tensor
 
-# The sizes or, where asking for them would wait or fail, the tensor to ask later.
+# The sizes or, where asking for them would wait or fail, a tensor to ask later.
 Shape = tuple[int, ...] | Tensor
 
 _serials = itertools.count(1)
@@ -50,13 +51,20 @@ def source_tensor(value: Any, role: str) -> Tensor:
 @contextmanager
 def running_rules(context: Context) -> Iterator[None]:
     """A rule's constants are on CPU:0, and no placement policy of the user's should refuse them."""
-    with scoped(context=context), context.device_policy("silent"):
+    device = "" if state.device and _replicates(context, state.device) else state.device
+    with scoped(context=context, device=device), context.device_policy("silent"):
         yield
+
+
+def _replicates(context: Context, name: str) -> bool:
+    """Gradients are summed as they leave such a device, so its scope must not attract rules."""
+    device = context.custom_device(context.resolve(names.parse(name)))
+    return device is not None and device._overrides("copy_gradient_from_device")
 
 
 def shape_of(tensor: Tensor) -> Shape:
     if type(tensor) is not Tensor:
-        return tensor
+        return outline(tensor)
     if type(tensor._kind.device) is Cpu:
         shape: Shape = tensor._value.shape
         return shape
@@ -86,7 +94,21 @@ def zeros(shape: Shape, kind: Kind) -> Tensor:
 
 def zeros_like(value: Operators) -> Tensor:
     tensor = value._tensor()
+    if tensor.dtype is dtypes.resource:  # A handle stands for its variable.
+        tensor = ops.ReadVariableOp(tensor, dtype=copies.on_cpu(tensor)._value.item().dtype)
     return zeros(shape_of(tensor), tensor._kind)
+
+
+def or_zeros(found: Sequence[Tensor | None], likes: Sequence[Operators]) -> list[Tensor | None]:
+    return [zeros_like(like) if t is None else t for t, like in zip(found, likes, strict=True)]
+
+
+def expand(tensor: Tensor, like: Tensor) -> Tensor:
+    """Broadcasts a tensor to the shape of another, on that one's device."""
+    tensor = move(tensor, like._kind.device)
+    have, shape = shape_of(tensor), shape_of(like)
+    fits = isinstance(have, tuple) and isinstance(shape, tuple) and have == shape
+    return tensor if fits else ops.BroadcastTo(tensor, as_tensor(shape))
 
 
 def move(tensor: Tensor, device: Device, *, is_gradient: bool = False) -> Tensor:

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tfe.runtime.errors import OpError
 from tfe.runtime.tensor import Kind, Tensor
 
@@ -28,13 +30,14 @@ class Promise:
     def __init__(self) -> None:
         self._unsettled = threading.Lock()
         self._unsettled.acquire()
-        self._tensors: list[tuple[Pending, int]] = []
+        self._tensors: list[tuple[Pending, int, bool]] = []
         self._values: Sequence[Any] | None = None
         self.failure: Failure | None = None
 
-    def tensor(self, index: int, kind: Kind) -> Tensor:
+    def tensor(self, index: int, kind: Kind, *, hollow: bool = False) -> Tensor:
+        """A hollow one gets the output's shape, and none of its memory."""
         tensor = Pending((self, index), kind)
-        self._tensors.append((tensor, index))
+        self._tensors.append((tensor, index, hollow))
         if self._values is not None:  # It was kept meanwhile.
             self._publish()
         return tensor
@@ -52,9 +55,12 @@ class Promise:
     def _publish(self) -> None:
         """Makes the tensors ordinary ones, so that nothing later pays for their having waited."""
         tensors, self._tensors = self._tensors, []
-        for tensor, index in tensors:
+        for tensor, index, hollow in tensors:
             assert self._values is not None
-            _slot.__set__(tensor, self._values[index])
+            value = self._values[index]
+            if hollow:
+                value = np.broadcast_to(np.zeros((), value.dtype), value.shape)
+            _slot.__set__(tensor, value)
             tensor.__class__ = Tensor  # type: ignore[assignment]
 
     def wait(self) -> Failure | None:
@@ -86,6 +92,12 @@ class Pending(Tensor):
         held = _slot.__get__(self)
         moved: Tensor = held[0].tensor(held[1], kind) if type(held) is tuple else Tensor(held, kind)
         return moved
+
+
+def outline(tensor: Tensor) -> Tensor:
+    """Stands for a pending tensor's shape, without keeping its value alive once that is ready."""
+    held = _slot.__get__(tensor)
+    return held[0].tensor(held[1], tensor._kind, hollow=True) if type(held) is tuple else tensor
 
 
 def failure_of(tensor: Tensor) -> Failure | None:
