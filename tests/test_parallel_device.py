@@ -3,6 +3,7 @@
 import ast
 import inspect
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -146,3 +147,35 @@ def test_uses_only_the_public_interface():
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[1]
     ]
     assert {ast.unparse(node.value) for node in private} == {"self"}
+
+
+def test_scope_does_not_multiply_a_gradient(parallel):
+    x = tfe.constant(3.0)
+    with tfe.GradientTape() as tape:
+        tape.watch(x)
+        y = x * x
+        with parallel:
+            gradient = tape.gradient(y * parallel.pack([1.0, 2.0]), x)
+    assert float(gradient) == 18
+
+
+def test_matrix_product_of_unequal_batches(parallel):
+    weights = tfe.Variable([[2.0]])
+    with tfe.GradientTape() as tape:
+        product = parallel.pack([[[1.0]], [[2.0], [3.0]]]) @ weights
+    assert values(parallel, product) == [[[2]], [[4], [6]]]
+    assert float(tape.gradient(product, weights)) == 6
+
+
+def test_queued_assignments_come_first(parallel):
+    variables = [tfe.Variable(0), tfe.Variable(0)]
+    handle = parallel.pack([variable.handle for variable in variables])
+    for count in range(1, 50):
+        variables[0].assign_add(1)
+        assert values(parallel, raw_ops.ReadVariableOp(handle, tfe.int32)) == [count, 0]
+
+
+def test_first_use_from_many_threads(context):
+    devices = [ParallelDevice(["CPU:0"]) for _ in range(20)]
+    packed = ThreadPoolExecutor(8).map(lambda device: device.pack([1]), sorted(devices * 4, key=id))
+    assert len({tensor.device for tensor in packed}) == 20

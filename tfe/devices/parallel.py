@@ -3,7 +3,7 @@
 import itertools
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -21,6 +21,7 @@ from tfe.runtime.tensor import Tensor
 
 # On one asynchronous queue, the first part of a collective would wait for those behind it.
 _DIRECT = Executor(enable_async=False)
+_naming = threading.Lock()
 
 
 class _Parts(NamedTuple):
@@ -42,28 +43,24 @@ class ParallelDevice(CustomDevice):
             )
         self._home = current_context()
         self.components = tuple(map(self._home.find_device, components))
-        self._scopes = threading.local()
         if name is not None:
             self._home.add_device(self, name)
 
     def __enter__(self) -> Self:
-        stack = ExitStack()
-        stack.enter_context(device(self._registered_name()))
-        self._scopes.__dict__.setdefault("open", []).append(stack)
+        device(self._registered_name()).__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._scopes.open.pop().close()
+        device(self.name).__exit__(None, None, None)
 
     def pack(self, tensors: Sequence[Any]) -> Tensor:
         """One tensor on this device, from a value for each component. They may differ in shape."""
         self._registered_name()
         if len(tensors) != len(self.components):
-            message = (
+            raise errors.InvalidArgumentError(
                 f"{self.name} has {len(self.components)} components, but was given "
-                f"{len(tensors)} tensors"
+                f"{len(tensors)} tensors [bad-count]"
             )
-            raise errors.InvalidArgumentError(f"{message} [bad-count]")
         with self.context.as_default():
             parts = [_as_tensor(value) for value in tensors]
             if len({part.dtype for part in parts}) > 1:
@@ -95,13 +92,12 @@ class ParallelDevice(CustomDevice):
         return self.wrap(_Parts(parts), parts[0].dtype)
 
     def _registered_name(self) -> str:
-        for number in itertools.count():
-            if self.name:
-                break
-            if not any(
-                name.endswith(f"/device:PARALLEL:{number}") for name in self._home.list_devices()
-            ):
-                self._home.add_device(self, f"PARALLEL:{number}")
+        if not self.name:
+            with _naming:
+                taken = set(map(_short, self._home.list_devices()))
+                names = (f"PARALLEL:{number}" for number in itertools.count())
+                if not self.name:  # Unless another thread came first.
+                    self._home.add_device(self, next(name for name in names if name not in taken))
         return self.name
 
     # ---- The device's callbacks ----
@@ -137,17 +133,19 @@ class ParallelDevice(CustomDevice):
         return shapes[0]
 
     def summarize(self, data: _Parts) -> str:
-        short = (name.rpartition("/device:")[2] for name in self.components)
         values = (repr(part).partition(" value=")[2][:-1] for part in data.tensors)
-        return (
-            "{"
-            + ", ".join(f'"{name}": {value}' for name, value in zip(short, values, strict=True))
-            + "}"
-        )
+        pairs = zip(map(_short, self.components), values, strict=True)
+        return "{" + ", ".join(f'"{name}": {value}' for name, value in pairs) + "}"
 
     def execute(self, op: Operation) -> list[Tensor]:
-        if any(tensor.dtype is resource and tensor.device != self.name for tensor in op.inputs):
+        handles = [tensor for tensor in op.inputs if tensor.dtype is resource]
+        if any(handle.device != self.name for handle in handles):
             return execute(op.name, op.inputs, op.attrs)  # A variable that is not mirrored: once.
+        if handles:  # The components skip the caller's queue, where ops may use the same variables.
+            self.context.executor.wait()
+        return self._execute_on_each(op)
+
+    def _execute_on_each(self, op: Operation) -> list[Tensor]:
         inputs = [self.unwrap(tensor).tensors for tensor in op.inputs]
         results: list[list[Tensor]] = [[] for _ in self.components]
         failures: list[BaseException] = []
@@ -177,6 +175,10 @@ class ParallelDevice(CustomDevice):
             finally:
                 failures.clear()  # Their tracebacks lead back here, and so to the inputs.
         return [self._wrap(parts) for parts in zip(*results, strict=True)]
+
+
+def _short(name: str) -> str:
+    return name.rpartition("/device:")[2]
 
 
 def _as_tensor(value: Any) -> Tensor:
