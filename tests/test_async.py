@@ -165,3 +165,42 @@ def test_policies_from_python():
             assert int(-x) == -1
     with tfe.Context(soft_placement=True), tfe.device("GPU:0"):
         assert (-x).device.endswith("CPU:0")
+
+
+@pytest.mark.parametrize(
+    "leave_behind",
+    [
+        """
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        with contextlib.suppress(KeyboardInterrupt):
+            total(100.0)
+        """,
+        """
+        threading.Thread(target=total, args=[100.0], daemon=True).start()
+        while not tfe.current_context().resources:
+            os.sched_yield()
+        if os.fork():
+            os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        """,
+    ],
+    ids=["interrupt", "fork"],
+)
+def test_member_that_is_gone_does_not_count(leave_behind):
+    before = """
+        import contextlib, os, signal, threading, tfe
+        def total(x, size=2):
+            return tfe.raw_ops.CollectiveReduceV2(x, size, 1, 1, [], "Add", "Id")
+        total(0.0, 1)
+        """
+    assert run_python(before + leave_behind + "print(float(total(1.0, 1)))").stdout == "1.0\n"
+
+
+def test_closing_waits_for_an_executor_that_was_replaced():
+    with tfe.Context() as context:
+        raw_ops.AssignVariableOp(named := raw_ops.VarHandleOp(tfe.int32, [], shared_name="v"), 7)
+        with context.executor_scope(tfe.Executor()):
+            raw_ops.WaitForTest(0)
+            value = raw_ops.ReadVariableOp(named, tfe.int32)
+        threading.Timer(0.1, gate.release).start()
+    assert int(value) == 7

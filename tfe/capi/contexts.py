@@ -4,9 +4,10 @@ from typing import Any
 
 from tfe.bridge.library import Pointer, fill_buffer
 from tfe.runtime import errors, names, plans
-from tfe.runtime.context import Context, Policy
+from tfe.runtime.context import Context
 from tfe.runtime.cpu import HOST
 from tfe.runtime.device import Device
+from tfe.runtime.policies import Policy
 
 Options = dict[str, Any]  # Keyword arguments for Context.
 

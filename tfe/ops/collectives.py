@@ -1,5 +1,6 @@
 """Collectives: ops that meet, such as one on each component of a parallel device."""
 
+import os
 import threading
 import time
 from contextlib import nullcontext
@@ -25,6 +26,14 @@ _POLL_SECONDS = 0.1
 
 _MERGES = {"Add": np.add, "Mul": np.multiply, "Min": np.minimum, "Max": np.maximum}
 _lock = threading.Lock()
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.Lock()  # Another thread may have held the old one.
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 class _Terms(NamedTuple):
@@ -132,9 +141,14 @@ def all_reduce(
         _single("group_size", size), merge_op, final_op, call.attrs["T"].name, value.shape
     )
     require(terms.size > 0, f"'group_size' is {terms.size}, but must be positive")
-    key = "collective", _single("group_key", group), _single("instance_key", instance)
+    # By process, as a member that was waiting at a fork does not exist in the child.
+    key = "collective", _single("group_key", group), _single("instance_key", instance), os.getpid()
     meeting = _join(call, key, terms, value)
-    meeting.wait(timeout_seconds if timeout_seconds > 0 else call.context.operation_timeout)
+    try:
+        meeting.wait(timeout_seconds if timeout_seconds > 0 else call.context.operation_timeout)
+    except BaseException:  # After an interrupt, this value must not count in a later meeting.
+        meeting.abandon(errors.CancelledError, "was interrupted")
+        raise
     # By device, so that rounding does not depend on who came first.
     total = reduce(
         _MERGES[merge_op], [part for _, part in sorted(meeting.values, key=lambda pair: pair[0])]

@@ -5,12 +5,13 @@ from functools import cache, partial
 
 from tfe.runtime import dtypes, errors, names, packed, process
 from tfe.runtime.call import Call
-from tfe.runtime.context import Context, Policy
+from tfe.runtime.context import Context
 from tfe.runtime.copies import transfer
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device, Run
 from tfe.runtime.plans import Plan
+from tfe.runtime.policies import Policy
 from tfe.runtime.tensor import Kind, Tensor
 
 
@@ -115,9 +116,7 @@ def _mover(call: Call, index: int, target: Cpu) -> Callable[[Tensor], Tensor]:
 
 def _copy_off(target: Cpu, spelling: str, tensor: Tensor) -> Tensor:
     copy = transfer(tensor, target, spelling)
-    if (
-        copy.dtype is not tensor.dtype
-    ):  # The kernel was chosen for the dtype that the device claims.
+    if copy.dtype is not tensor.dtype:  # The kernel was chosen for the dtype that was claimed.
         message = f"{tensor.device} copied a {tensor.dtype.name} tensor off as {copy.dtype.name}"
         raise errors.InternalError(f"{message} [device-copy]")
     return copy
