@@ -30,6 +30,8 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static Interpreter interpreter;
 static bool owns_python;
 static char problem[PATH_SIZE];  // Why Python could not start. Empty if it did.
+static _Atomic bool is_starting;
+static const char* why_ended = "Python has already shut down";
 
 bool tfe_owns_python(void) { return owns_python; }
 
@@ -57,14 +59,26 @@ static void before_fork(void) {
   py.PyOS_BeforeFork();
 }
 
-static void after_fork(void (*resume)(void)) {
+static void after_fork_in_parent(void) {
   if (!prepared_fork) return;
-  resume();
+  py.PyOS_AfterFork_Parent();
   py.PyGILState_Release(fork_state);
 }
 
-static void after_fork_in_parent(void) { after_fork(py.PyOS_AfterFork_Parent); }
-static void after_fork_in_child(void) { after_fork(py.PyOS_AfterFork_Child); }
+static void after_fork_in_child(void) {
+  if (!prepared_fork) return;
+  py.PyOS_AfterFork_Child();
+  py.PyEval_SaveThread();  // Keeps the thread's state: Python aborts if it loses its last one.
+}
+
+// A fork cannot wait for the start, which registers fork handlers itself.
+static void abandon_half_started_python(void) {
+  if (!is_starting) return;
+  why_ended =
+      "the process was forked while another thread was starting Python; fork before or "
+      "after the first call";
+  tfe_python_is_ending();
+}
 
 // ---- Starting ----
 
@@ -94,6 +108,8 @@ static void import_signal_harmlessly(void) {
 }
 
 static void start_own_python(bool is_loaded) {
+  is_starting = true;
+  pthread_atfork(NULL, NULL, abandon_half_started_python);
   if (!find_interpreter(&interpreter, problem)) return;
   if (!is_loaded && !load_libpython(&interpreter, problem)) return;
   if (!is_loaded && !find_functions(interpreter.library)) {
@@ -123,6 +139,7 @@ static void find_python(void) {
              py.Py_GetVersion(), PY_VERSION);
   } else if (!is_loaded || !py.Py_IsInitialized()) {
     start_own_python(is_loaded);
+    is_starting = owns_python;  // Until tfe is imported too.
   }
 }
 
@@ -173,7 +190,7 @@ bool bind_python(const char* header) {
     return false;
   }
   if (python_has_ended || !py.Py_IsInitialized()) {
-    fail(TF_FAILED_PRECONDITION, "no-python", "Python has already shut down");
+    fail(TF_FAILED_PRECONDITION, "no-python", "%s", why_ended);
     return false;
   }
   char cause[PATH_SIZE];
@@ -183,8 +200,9 @@ bool bind_python(const char* header) {
   if (*cause) {
     fail(TF_FAILED_PRECONDITION, "no-python",
          "%s; install tfe there, or set TFE_PYTHON to a Python that has it", cause);
-    return false;
+  } else if (owns_python) {
+    pthread_once(&watching, watch_process);
   }
-  if (owns_python) pthread_once(&watching, watch_process);
-  return true;
+  is_starting = false;
+  return !*cause;
 }

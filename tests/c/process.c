@@ -95,6 +95,46 @@ TEST(fork_while_another_thread_multiplies) {
   pthread_join(busy, NULL);
 }
 
+static void* fork_and_multiply(void* context) {
+  status = TF_NewStatus();
+  pid_t child = fork();
+  alarm(120);
+  if (!child) {
+    multiply(context, 2);
+    _exit(0);
+  }
+  int result;
+  CHECK(waitpid(child, &result, 0) == child && result == 0);
+  return NULL;
+}
+
+TEST(fork_on_a_thread_that_never_called) { on_threads(1, fork_and_multiply, new_context()); }
+
+static void* start_and_stop(void* unused) {
+  status = TF_NewStatus();
+  multiply(new_context(), 2);
+  stop = true;
+  return unused;
+}
+
+// Each child either works, or says that it was forked while Python was starting.
+TEST(fork_while_another_thread_makes_the_first_calls) {
+  pthread_t starter;
+  pthread_create(&starter, NULL, start_and_stop, NULL);
+  for (int result; !stop; usleep(5000)) {
+    pid_t child = fork();
+    if (!child) {
+      alarm(60);
+      TFE_Context* context = TFE_NewContext(TFE_NewContextOptions(), status);
+      if (context) multiply(context, 2);
+      if (!context) FAILS(TF_FAILED_PRECONDITION, "forked", "no-python");
+      _exit(0);
+    }
+    CHECK(waitpid(child, &result, 0) == child && result == 0);
+  }
+  pthread_join(starter, NULL);
+}
+
 TEST(locale_and_signals_are_left_alone) {
   enum { SIGNALS = 32 };
   struct sigaction before[SIGNALS], after;

@@ -18,8 +18,9 @@ from tfe.runtime.plans import Plan
 from tfe.runtime.state import Observer, everywhere
 from tfe.runtime.tensor import Tensor
 
+_PACKAGE = f"{Path(__file__).parent.parent}/"
 # A kernel that waits for something has its innermost frame elsewhere, and is not waited for.
-_COMPUTING = (f"{Path(__file__).parent.parent}/ops/", cpu.__file__)
+_COMPUTING = (f"{_PACKAGE}ops/", cpu.__file__)
 _LONGEST_WAIT = 60.0
 _TIME_TO_EXIT = 1.0
 
@@ -60,10 +61,28 @@ def _is_computing(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_filename.startswith(_COMPUTING)
 
 
+def _is_importing(frame: FrameType | None) -> bool:
+    """tfe imports much on first use, and a child would wait for ever for such a module's lock."""
+    in_import = False
+    while frame:
+        path = frame.f_code.co_filename
+        if in_import and path.startswith(_PACKAGE):
+            return True
+        in_import = "importlib" in path
+        frame = frame.f_back
+    return False
+
+
+def _others_are_busy() -> bool:
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]
+    return any(_is_computing(frame) or _is_importing(frame) for frame in frames.values())
+
+
 def _await_kernels() -> None:
     executors.drain_all()
     deadline = time.monotonic() + _LONGEST_WAIT
-    while any(map(_is_computing, sys._current_frames().values())) and time.monotonic() < deadline:
+    while _others_are_busy() and time.monotonic() < deadline:
         time.sleep(0.001)
 
 
