@@ -209,3 +209,10 @@ def test_custom_gradient_of_a_variable_must_fit():
     scale = tfe.custom_gradient(lambda x: (x * weight, lambda g, variables: (g, [g])))
     with pytest.raises(ValueError, match=r"for variable 'Variable' is float32 \[2\]"):
         derivative(scale, [1.0, 2.0])
+
+
+def test_checker_does_not_pass_by_checking_nothing():
+    with pytest.raises(TypeError, match="no floating"):
+        check_gradients(raw_ops.Shape, [1.0])
+    with pytest.raises(ValueError, match="`order` is 0"):
+        check_gradients(raw_ops.Sin, [1.0], order=0)

@@ -33,11 +33,11 @@ def check_gradients(
     It must be smooth near the inputs. Derivatives up to `order` are compared along seeded random
     directions, relative to their size.
     """
-    points = [np.asarray(to_tensor(value)) for value in inputs]
-    sizes = {
-        to_tensor(point).dtype.real_dtype.size if is_trainable(to_tensor(point).dtype) else 0
-        for point in points
-    }
+    if order < 1:
+        raise errors.BadValueError(f"`order` is {order}, but must be at least 1")
+    tensors = [to_tensor(value) for value in inputs]
+    points = [np.asarray(tensor) for tensor in tensors]
+    sizes = {t.dtype.real_dtype.size if is_trainable(t.dtype) else 0 for t in tensors}
     if not sizes or not sizes <= _PRECISION.keys():
         raise errors.BadTypeError(
             "the inputs must be float32, float64 or complex; close over any others"
@@ -46,11 +46,10 @@ def check_gradients(
     random = np.random.default_rng(0)
 
     def flat(*values: Tensor) -> list[Tensor]:
-        return [
-            output
-            for output in map(to_tensor, nest.flatten(function(*values)))
-            if is_trainable(output.dtype)
-        ]
+        outputs = map(to_tensor, nest.flatten(function(*values)))
+        if trainable := [output for output in outputs if is_trainable(output.dtype)]:
+            return trainable
+        raise errors.BadTypeError("the function returns no floating or complex tensor to check")
 
     current: Function = flat
     for level in range(1, order + 1):
