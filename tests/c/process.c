@@ -110,6 +110,39 @@ static void* fork_and_multiply(void* context) {
 
 TEST(fork_on_a_thread_that_never_called) { on_threads(1, fork_and_multiply, new_context()); }
 
+static void use_a_new_context(void) {
+  TFE_Context* context = new_context();
+  TFE_LoadPlugin(context, argument, "quiet", status);
+  Handle x = filled(1, 1, 1);
+  CHECK(take(run(context, "Neg", CUSTOM, x, NULL)) == -1);
+  TFE_DeleteTensorHandle(x);
+  TFE_DeleteContext(context);
+}
+
+static void* keep_making_contexts(void* unused) {
+  status = TF_NewStatus();
+  while (!stop) use_a_new_context();
+  return unused;
+}
+
+TEST(fork_while_another_thread_makes_contexts) {
+  use_a_new_context();
+  pthread_t busy;
+  pthread_create(&busy, NULL, keep_making_contexts, NULL);
+  for (int i = 0, result; i < 100; i++) {
+    usleep(500);
+    pid_t child = fork();
+    if (!child) {
+      alarm(60);
+      use_a_new_context();
+      _exit(0);
+    }
+    CHECK(waitpid(child, &result, 0) == child && result == 0);
+  }
+  stop = true;
+  pthread_join(busy, NULL);
+}
+
 static void* start_and_stop(void* unused) {
   status = TF_NewStatus();
   multiply(new_context(), 2);

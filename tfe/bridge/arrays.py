@@ -1,19 +1,17 @@
 """TF_Tensor and NumPy arrays, which share their memory wherever they can."""
 
-import threading
-
 import numpy as np
 
 from tfe.bridge import objects
 from tfe.bridge.library import Pointer, address, ffi, lib, record
-from tfe.runtime import dtypes, errors
+from tfe.runtime import dtypes, errors, forking
 from tfe.runtime.cpu import HOST
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.tensor import Tensor
 
 # Aligning a result means copying it, which is not worth while for a larger one.
 _MOST_TO_ALIGN = 1 << 20
-_exposing = threading.Lock()
+_exposing = forking.new_lock()
 
 
 def address_of(array: Array) -> int:

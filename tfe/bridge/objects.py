@@ -1,12 +1,11 @@
 """The Python objects that C holds, by the ref that C knows each as."""
 
 import ctypes
-import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfe.bridge.library import KINDS, Pointer, address, ffi, intern, lib, record, text
-from tfe.runtime import dtypes, errors
+from tfe.runtime import dtypes, errors, forking
 from tfe.runtime.context import Context
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
@@ -15,7 +14,7 @@ from tfe.runtime.tensor import Kind, Tensor
 # The devices that are written in C, by their refs.
 c_devices: dict[int, Custom] = {}
 _cpus: dict[int, Cpu] = {}
-_lock = threading.RLock()
+_lock = forking.new_lock()
 
 
 class ForeignData:

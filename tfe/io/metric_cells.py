@@ -5,13 +5,12 @@ import itertools
 import math
 import numbers
 import operator
-import os
 import sys
-import threading
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from tfe.runtime import forking
 from tfe.runtime.errors import BadTypeError, BadValueError
 
 Value = TypeVar("Value")
@@ -20,8 +19,7 @@ MAX_BUCKETS = 1 << 20
 _LARGEST = sys.float_info.max
 
 # One lock for all cells, so that a fork can wait for it. Reentrant, as a finaliser may count.
-lock = threading.RLock()
-os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+lock = forking.new_lock()
 
 
 def check_type(argument: str, value: object, allowed: Any, wanted: str) -> None:

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from types import FrameType
 
@@ -28,6 +29,7 @@ _TIME_TO_EXIT = 1.0
 class _Gate(Observer):
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.held = ExitStack()  # The locks from `new_lock`, while the gate is closed.
 
     def op(
         self, plan: Plan, inputs: list[Tensor], proceed: Callable[[], list[Tensor]]
@@ -53,6 +55,14 @@ class _ExitGate(Observer):
 
 
 _gate = _Gate()
+_locks: list[AbstractContextManager[object]] = []
+
+
+def new_lock() -> AbstractContextManager[object]:
+    """A reentrant lock that no child inherits in use. Take no other lock while holding it."""
+    lock = threading.RLock()
+    _locks.append(lock)
+    return lock
 
 
 def _is_computing(frame: FrameType | None) -> bool:
@@ -97,17 +107,22 @@ def _close_for_exit() -> None:
 
 
 def _close_gate() -> None:
+    executors.drain_all()  # First with the gate open: a queued collective needs other threads.
     _gate.lock.acquire()
     everywhere.insert(0, _gate)
     _await_kernels()
+    for lock in _locks:
+        _gate.held.enter_context(lock)
 
 
 def _open_gate() -> None:
+    _gate.held.close()
     everywhere.remove(_gate)
     _gate.lock.release()
 
 
 def _open_gate_in_child() -> None:
+    _gate.held.close()
     everywhere.remove(_gate)
     _gate.lock = threading.Lock()  # The old one has waiters that no longer exist.
 
