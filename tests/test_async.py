@@ -204,3 +204,18 @@ def test_closing_waits_for_an_executor_that_was_replaced():
             value = raw_ops.ReadVariableOp(named, tfe.int32)
         threading.Timer(0.1, gate.release).start()
     assert int(value) == 7
+
+
+def test_fork_lets_a_queued_collective_complete():
+    source = """
+        import os, threading, tfe
+        def total():
+            return tfe.raw_ops.CollectiveReduceV2(1.0, 2, 1, 1, [], "Add", "Id")
+        with tfe.current_context().executor_scope(tfe.Executor()):
+            queued = total()
+        threading.Timer(0.1, total).start()
+        if not os.fork():
+            os._exit(0)
+        print(float(queued))
+    """
+    assert run_python(source).stdout == "2.0\n"
