@@ -40,6 +40,10 @@ TEST(bad_dims) {
     CHECK(!TFE_AllocateHostTensor(context, TF_FLOAT, shapes[i], 2, status));
     FAILS(TF_INVALID_ARGUMENT, "dims[", "bad-shape");
   }
+  TFE_Op* op = new_op(context, "VarHandleOp", "", NULL, NULL);
+  TFE_OpSetAttrShape(op, "shape", shapes[1], 2, status);
+  FAILS(TF_INVALID_ARGUMENT, "overflows", "bad-shape");
+  TFE_DeleteOp(op);
   CHECK(!TF_NewTensor(TF_FLOAT, NULL, 2, memory, 16, count_free, NULL) && freed == 4);
   CHECK(!TF_NewTensor(99, NULL, 0, memory, 16, count_free, NULL) && freed == 5);
   CHECK(!TF_AllocateTensor(TF_STRING, (int64_t[]){4}, 1, 24));

@@ -5,6 +5,7 @@ TensorShape (None if the rank is unknown), Tensor and NameAttrs. A list is a pla
 hold any bytes, through the surrogateescape handler.
 """
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -68,6 +69,8 @@ def to_shape(value: Any) -> TensorShape | None:
         raise InvalidArgumentError(
             f"the shape {show(shape)} has a negative size other than -1 [bad-shape]"
         )
+    if -1 not in shape and math.prod(shape) >= 2**63:
+        raise InvalidArgumentError(f"the size of the shape {show(shape)} overflows [bad-shape]")
     return shape
 
 
