@@ -34,7 +34,7 @@ def test_program_prints_the_same(source, tmp_path):
 
 
 def test_plugin_built_on_tensorflows_headers(tmp_path):
-    source = Path(__file__).with_name("programs") / "cpp_plugin.cpp"
+    source = ROOT / "tests/plugins/cpp_plugin.cc"
     flags = [*tensorflow_flags("--cflags"), *tfe_flags("--cflags"), "-shared", "-fPIC"]
     plugin = tmp_path / "plugin.so"
     subprocess.run(["c++", "-std=c++17", *STRICT, *flags, source, "-o", plugin], check=True)
