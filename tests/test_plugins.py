@@ -10,6 +10,7 @@ import tfe
 from tests.helpers import LOCAL, SANITIZED, build, example_plugin, run, run_python
 from tfe import errors
 from tfe.bridge.library import PACKAGE, ffi, lib
+from tfe.plugins.libraries import open_library
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -86,7 +87,7 @@ def test_exception_comes_back_through_a_c_device():
 
 
 def negate_in_c(context, tensor, device):
-    negate = ctypes.CDLL(build("tests/plugins/client.c", shared=True)).negate
+    negate = open_library(str(build("tests/plugins/client.c", shared=True))).negate
     negate.restype = pointer = ctypes.c_void_p
     status, handle = lib.TF_NewStatus(), tensor.as_pointer()
     result = negate(
@@ -133,7 +134,7 @@ def test_pointers(context):
 
 
 def test_capsules():
-    parts = ctypes.CDLL(build("tests/plugins/capsule_parts.c", shared=True))
+    parts = open_library(str(build("tests/plugins/capsule_parts.c", shared=True)))
     parts.prepare()
     new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
         ("PyCapsule_New", ctypes.pythonapi)

@@ -121,8 +121,9 @@ def _single(name: str, array: Array) -> int:
     "is_stateless: bool = false; Nordering_token: int >= 0 = 0; max_subdivs_per_device: int = -1",
     stateful=True,
     widen=True,
-    samples=[
-        Sample(rand(2, 3), 1, 1, 1, [], merge_op="Add", final_op="Div", T=["float32", "float64"])
+    samples=[  # TensorFlow ties an instance key to one dtype.
+        Sample(rand(2, 3), 1, 1, 1, [], merge_op="Add", final_op="Div", T="float32"),
+        Sample(rand(3), 1, 1, 2, [], merge_op="Add", final_op="Id", T="float64"),
     ],
 )
 def all_reduce(
