@@ -11,7 +11,7 @@ from tfe.autodiff import nest, recording, tensors
 from tfe.autodiff.recipes import saver
 from tfe.autodiff.recording import Recorder, TapeStateError
 from tfe.autodiff.steps import Gradients, Step
-from tfe.autodiff.tensors import is_trainable, serial_of, source_tensor
+from tfe.autodiff.tensors import is_trainable, serial_of, serials, source_tensor
 from tfe.runtime import dtypes, errors
 from tfe.runtime.context import Context, current_context
 from tfe.runtime.convert import to_tensor
@@ -87,7 +87,7 @@ class GradientTape(Recorder):
         """
         zero = wants_zeros(unconnected_gradients)
         flat = nest.flatten(sources)
-        serials = [serial_of(source_tensor(source, "a source")) for source in flat]
+        wanted = [serial_of(source_tensor(source, "a source")) for source in flat]
         targets = self._targets(target)
         weights = _weights(target, targets, output_gradients)
         with self._using():
@@ -95,7 +95,7 @@ class GradientTape(Recorder):
                 (t, ops.OnesLike(t) if w is None else w)
                 for t, w in zip(targets, weights, strict=True)
             ]
-            found = self._walk(seeds, serials, consume=not self._persistent)
+            found = self._walk(seeds, wanted, consume=not self._persistent)
             return nest.rebuild(sources, tensors.or_zeros(found, flat) if zero else found)
 
     def jacobian(
@@ -112,12 +112,12 @@ class GradientTape(Recorder):
         """
         zero = wants_zeros(unconnected_gradients)
         flat = nest.flatten(sources)
-        serials = [serial_of(source_tensor(source, "a source")) for source in flat]
+        wanted = [serial_of(source_tensor(source, "a source")) for source in flat]
         if not isinstance(target, Operators):
             raise errors.BadValueError("the target of a jacobian must be one tensor")
         (output,) = self._targets(target)
         with self._using():
-            rows = [self._walk([(output, seed)], serials, consume=False) for seed in _basis(output)]
+            rows = [self._walk([(output, seed)], wanted, consume=False) for seed in _basis(output)]
             columns = zip(zip(*rows, strict=True), flat, strict=True)
             return nest.rebuild(
                 sources, [_stack(column, output, source, zero) for column, source in columns]
@@ -138,24 +138,29 @@ class GradientTape(Recorder):
 
     def record(self, inputs: list[Tensor], outputs: list[Tensor], how: Plan | Step) -> None:
         """Every op on a tape comes through here, and loops are quicker than comprehensions."""
-        tracked, sources = self._tracked, []
+        tracked, sources, mask = self._tracked, [], 0
         for tensor in inputs:
-            sources.append(tensor._serial if tensor._serial in tracked else 0)
-        if not any(sources):
+            if tensor._serial in tracked:
+                sources.append(tensor._serial)
+                mask += mask + 1
+            else:
+                sources.append(0)
+                mask += mask
+        if not mask:
             return
         if isinstance(how, Plan):
-            watched = (*map(bool, sources),)
             try:
-                save = how.notes[watched]
+                save = how.notes[mask]
             except KeyError:
-                save = how.notes[watched] = saver(how, watched)
+                save = how.notes[mask] = saver(how, tuple(map(bool, sources)))
             if save is None:
                 return
             self._context, how = how.call.context, save(inputs, outputs)
         results = []
         for tensor in outputs:
             if tensor._kind.dtype._differentiable:
-                tracked.add(serial_of(tensor))
+                tensor._serial = tensor._serial or next(serials)
+                tracked.add(tensor._serial)
             results.append(tensor._serial)
         self._entries.append((sources, results, how))
 
@@ -173,6 +178,8 @@ class GradientTape(Recorder):
                     f"a target is {value.dtype.name}, but must be floating or "
                     "complex [bad-gradient]"
                 )
+        if all(isinstance(value, Tensor) for value in values):
+            return values
         with recording.only([*recording.without(self), self]):  # Reading a variable is an op.
             return [value._tensor() for value in values]
 

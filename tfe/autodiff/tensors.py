@@ -23,14 +23,14 @@ from tfe.runtime.tensor import Kind, Tensor
 # The sizes or, where asking for them would wait or fail, a tensor to ask later.
 Shape = tuple[int, ...] | Tensor
 
-_serials = itertools.count(1)
+serials = itertools.count(1)
 _INT32 = HOST.kind(dtypes.int32)
 
 
 def serial_of(tensor: Tensor) -> int:
     """A number that, unlike `id`, no later tensor gets."""
     if not tensor._serial:
-        tensor._serial = next(_serials)
+        tensor._serial = next(serials)
     return tensor._serial
 
 

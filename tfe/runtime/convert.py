@@ -14,6 +14,7 @@ from tfe.runtime.tensor import Tensor
 
 _INT32 = range(-(2**31), 2**31)
 _HALF_MAX = 65504
+_INDEX_TYPES = {dtypes.int32, dtypes.int64}
 
 
 def to_tensor(value: Any, dtype: DType | None = None) -> Tensor:
@@ -22,11 +23,19 @@ def to_tensor(value: Any, dtype: DType | None = None) -> Tensor:
         return value._tensor()
     if type(value) in (float, int) and dtype and dtype.is_floating and abs(value) < _HALF_MAX:
         return Tensor(np.array(value, dtype._numpy), HOST.kind(dtype))  # As in `x * 2`.
+    index_type = dtype or dtypes.int32
+    if index_type in _INDEX_TYPES and _is_small_ints(value):  # As axes and shapes are.
+        return Tensor(np.array(value, index_type._numpy), HOST.kind(index_type))
     if isinstance(value, list | tuple) and (inner := _tensor_within(value)) is not None:
         packed: Tensor = late.ops.Pack([to_tensor(item, inner.dtype) for item in value])
         return packed
     array = quiet().run(_to_array, value, dtype)
     return Tensor(array, HOST.kind(dtype or dtypes.from_numpy(array.dtype)))
+
+
+def _is_small_ints(value: Any) -> bool:
+    items = value if type(value) in (list, tuple) and 0 < len(value) <= MAX_RANK else (value,)
+    return all(type(item) is int and item in _INT32 for item in items)
 
 
 def _tensor_within(values: list[Any] | tuple[Any, ...], depth: int = 1) -> Operators | None:
