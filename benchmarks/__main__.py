@@ -83,7 +83,8 @@ def line(row: Row, folder: Path) -> str:
     if row.target:
         ratio = f"{ours / theirs:.2f}"
         target = f"{row.target}{'' if ours / theirs <= row.target else ', missed'}"
-    return f"| {row.title} | {ours:.4g} {row.unit} | {theirs:.4g} {row.unit} | {ratio} | {target} |"
+    figures = [f"{figure:.3g} {row.unit}".strip() for figure in (ours, theirs)]
+    return f"| {' | '.join([row.title, *figures, ratio, target])} |"
 
 
 def main(words: list[str]) -> None:

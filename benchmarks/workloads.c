@@ -71,9 +71,9 @@ static void add_many(TFE_TensorHandle* x, int count) {
 
 // Microseconds per op in the quickest of many rounds, which is the one least disturbed.
 static double time_small_op(TFE_TensorHandle* x) {
-  enum { ROUNDS = 100, OPS = 2000 };
+  enum { SECONDS = 2, OPS = 2000 };  // The same time for both libraries to find a quiet moment.
   double best = 1e9;
-  for (int round = 0; round < ROUNDS; round++) {
+  for (double end = now() + SECONDS; now() < end;) {
     double start = now();
     add_many(x, OPS);
     double taken = now() - start;

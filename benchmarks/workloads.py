@@ -2,14 +2,20 @@
 
 import importlib
 import sys
+import time
 import timeit
 from collections.abc import Callable
 from typing import Any
 
+SECONDS = 3
+
 
 def microseconds(function: Callable[[], object], number: int) -> float:
-    """Per call, in the quickest of many rounds."""
-    return min(timeit.repeat(function, number=number, repeat=50)) / number * 1e6
+    """Per call, in the quickest round. Both libraries get the same time to find a quiet moment."""
+    rounds, end = [], time.monotonic() + SECONDS
+    while time.monotonic() < end:
+        rounds.append(timeit.timeit(function, number=number))
+    return min(rounds) / number * 1e6
 
 
 def small_op(library: Any) -> float:

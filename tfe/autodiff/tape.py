@@ -220,12 +220,14 @@ class GradientTape(Recorder):
                 sums[serial] = add(sums[serial], seed) if serial in sums else seed
         while entries:
             inputs, outputs, step = entries.pop()
-            given, reached = [], False
-            for serial in outputs:
-                reached |= serial in sums
-                given.append(sums.get(serial) if serial in kept else sums.pop(serial, None))
-            if not reached:
+            if len(outputs) == 1 and outputs[0] not in kept:  # By far the most common.
+                given = [sums.pop(outputs[0], None)]
+                if given[0] is None:
+                    continue
+            elif sums.keys().isdisjoint(outputs):
                 continue
+            else:
+                given = [sums.get(s) if s in kept else sums.pop(s, None) for s in outputs]
             for position, gradient in enumerate(step(given, inputs)):
                 if gradient is not None:
                     serial = inputs[position]
