@@ -83,7 +83,7 @@ def line(row: Row, folder: Path) -> str:
     if row.target:
         ratio = f"{ours / theirs:.2f}"
         target = f"{row.target}{'' if ours / theirs <= row.target else ', missed'}"
-    figures = [f"{figure:.3g} {row.unit}".strip() for figure in (ours, theirs)]
+    figures = [f"{float(f'{figure:.3g}'):g} {row.unit}".strip() for figure in (ours, theirs)]
     return f"| {' | '.join([row.title, *figures, ratio, target])} |"
 
 
