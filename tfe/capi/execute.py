@@ -20,12 +20,12 @@ MAX_SIGNATURE = 8192
 def run_op(ref: int, signature: bytes, room: int) -> Pointer:
     op = record("Op", ref)
     if not op.cancellation:
-        return _run(op, ref, signature, room)
+        return _run(op, signature, room)
     with objects.table[op.cancellation].scope():
-        return _run(op, ref, signature, room)
+        return _run(op, signature, room)
 
 
-def _run(op: Pointer, ref: int, signature: bytes, room: int) -> Pointer:
+def _run(op: Pointer, signature: bytes, room: int) -> Pointer:
     make = partial(_make_entry, op)
     plan = (plans.cached(signature, make) if len(signature) <= MAX_SIGNATURE else make()).plan
     call = plan.call
@@ -42,7 +42,7 @@ def _run(op: Pointer, ref: int, signature: bytes, room: int) -> Pointer:
     device = plan.device
     if isinstance(device, Custom) and isinstance(device.callbacks, CDevice):
         # A C device sees the caller's own op and room.
-        execute = partial(device.callbacks.execute_c_op, ref, room, call.output_count)
+        execute = partial(device.callbacks.execute_c_op, op.self, room, call.output_count)
         plan = copy.copy(plan)
         plan.run = lambda _: device.invoke("execute", execute)
     for tensor in plans.launch(plan, inputs):

@@ -12,6 +12,7 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
+from tfe.ops._reducing import average
 from tfe.ops._samples import Sample, rand
 from tfe.runtime import errors, process
 from tfe.runtime.call import Call
@@ -154,13 +155,7 @@ def all_reduce(
     total = reduce(
         _MERGES[merge_op], [part for _, part in sorted(meeting.values, key=lambda pair: pair[0])]
     )
-    if final_op == "Id":
-        return total
-    return (
-        (total - np.fmod(total, terms.size)) // terms.size
-        if value.dtype.kind == "i"
-        else total / terms.size
-    )
+    return total if final_op == "Id" else average(total, terms.size)
 
 
 def _all_reduce_gradient(

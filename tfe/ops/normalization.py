@@ -12,10 +12,11 @@ import numpy as np
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
+from tfe.ops._index_rules import cast
 from tfe.ops._samples import Sample, rand
 from tfe.ops._windows import FORMAT_2D, UP_TO_FLOAT, Attrs, Axis, reduce_axis
 from tfe.runtime.call import Call
-from tfe.runtime.dtypes import Array, DType, float32
+from tfe.runtime.dtypes import Array, float32
 from tfe.runtime.errors import InvalidArgumentError
 
 EPSILON = "epsilon: float = 0.0001"
@@ -150,15 +151,11 @@ def _through_batch_norm(
     is_training: bool,
 ) -> list[Value]:
     """Serves both versions of the op, since the third reserve space is never read."""
-    vectors = [_cast(vector, float32) for vector in (scale, out3, out4)]
+    vectors = [cast(vector, float32) for vector in (scale, out3, out4)]
     found = ops.FusedBatchNormGradV3(
         g0, x, *vectors, vectors[-1], epsilon, data_format, is_training
     )
-    return [found[0], _cast(found[1], scale.dtype), _cast(found[2], scale.dtype)]
-
-
-def _cast(x: Value, dtype: DType) -> Value:
-    return x if x.dtype is dtype else ops.Cast(x, dtype)
+    return [found[0], cast(found[1], scale.dtype), cast(found[2], scale.dtype)]
 
 
 for _name in ("FusedBatchNorm", "FusedBatchNormV3"):
@@ -234,7 +231,7 @@ def _through_batch_norm_grad(
 ) -> list[Value]:
     dtype, channel = x.dtype, 1 if attrs["data_format"][1] == "C" else x.ndim - 1
     others = [axis for axis in range(x.ndim) if axis != channel]
-    g0, grad, x = (_cast(image, float32) for image in (g0, y_backprop, x))
+    g0, grad, x = (cast(image, float32) for image in (g0, y_backprop, x))
     g1, g2, scale, mean, variance = (
         ops.Reshape(vector, [-1] + [1] * (x.ndim - 1 - channel))
         for vector in (g1, g2, scale, reserve_space_1, reserve_space_2)
@@ -262,7 +259,7 @@ def _through_batch_norm_grad(
         bend = normal * average(g0 * moved_grad) + moved_g * average(grad * normal)
         for_x -= scale * inverse * (bend + moved_grad * average(g0 * normal))
     for_grad = scale * moved_g + g1 * normal + g2
-    return [_cast(for_grad, dtype), _cast(for_x, dtype), ops.Sum(g0 * moved_grad, others)]
+    return [cast(for_grad, dtype), cast(for_x, dtype), ops.Sum(g0 * moved_grad, others)]
 
 
 for _name in ("FusedBatchNormGrad", "FusedBatchNormGradV3"):
@@ -328,7 +325,7 @@ def _through_local_response_grad(
     g: Value, input_grads: Value, input_image: Value, output_image: Value, attrs: Attrs
 ) -> list[Value]:
     dtype, alpha, beta = g.dtype, attrs["alpha"], attrs["beta"]
-    g, grad, x, y = (_cast(image, float32) for image in (g, input_grads, input_image, output_image))
+    g, grad, x, y = (cast(image, float32) for image in (g, input_grads, input_image, output_image))
     channels = ops.Range(0, ops.Shape(x)[3], 1)
     band = ops.Cast(abs(channels[:, None] - channels) <= attrs["depth_radius"], float32)
 
@@ -340,7 +337,7 @@ def _through_local_response_grad(
     direct, indirect = g * norm**-beta, neighbour_sums(scaled * x) / norm
     for_norm = -(beta * direct + indirect * y) * grad / norm
     for_x = scaled * neighbour_sums(grad * y / norm) + 2 * alpha * x * neighbour_sums(for_norm)
-    return [_cast(found, dtype) for found in (direct + indirect * y, for_x, indirect * grad)]
+    return [cast(found, dtype) for found in (direct + indirect * y, for_x, indirect * grad)]
 
 
 gradient("LRNGrad", {("input_grads", "input_image", "output_image"): _through_local_response_grad})
