@@ -1,7 +1,7 @@
 """The protocol buffer messages that tfe uses, with only the fields that it reads or writes.
 
 They live in a private pool, so TensorFlow's own can be in the same process. Importing this loads
-protobuf, so do it only when a message is needed.
+protobuf, so do it only when a message is needed. Those that only one module uses are declared there.
 """
 
 import re
@@ -10,15 +10,14 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from tfe.runtime import dtypes, forking
 from tfe.runtime.errors import InvalidArgumentError
 
-# A field is "[repeated | oneof] type name = number". Enums are int32, and a map is its entries.
-# Strings are bytes wherever callers may put any.
-_MESSAGES = {
-    "Dim": "int64 size = 1",
+_COMMON = {
+    "Dim": "int64 size = 1; bytes name = 2",
     "TensorShapeProto": "repeated Dim dim = 2; bool unknown_rank = 3",
     "TensorProto": """
-        int32 dtype = 1; TensorShapeProto tensor_shape = 2; bytes tensor_content = 4;
+        DataType dtype = 1; TensorShapeProto tensor_shape = 2; bytes tensor_content = 4;
         repeated float float_val = 5; repeated double double_val = 6; repeated int32 int_val = 7;
         repeated bytes string_val = 8; repeated float scomplex_val = 9;
         repeated int64 int64_val = 10; repeated bool bool_val = 11;
@@ -27,16 +26,18 @@ _MESSAGES = {
     """,
     "ListValue": """
         repeated bytes s = 2; repeated int64 i = 3; repeated float f = 4; repeated bool b = 5;
-        repeated int32 type = 6; repeated TensorShapeProto shape = 7;
+        repeated DataType type = 6; repeated TensorShapeProto shape = 7;
         repeated TensorProto tensor = 8; repeated NameAttrList func = 9
     """,
     "AttrValue": """
         oneof ListValue list = 1; oneof bytes s = 2; oneof int64 i = 3; oneof float f = 4;
-        oneof bool b = 5; oneof int32 type = 6; oneof TensorShapeProto shape = 7;
-        oneof TensorProto tensor = 8; oneof NameAttrList func = 10
+        oneof bool b = 5; oneof DataType type = 6; oneof TensorShapeProto shape = 7;
+        oneof TensorProto tensor = 8; oneof bytes placeholder = 9;
+        oneof NameAttrList func = 10
     """,
     "AttrEntry": "bytes key = 1; AttrValue value = 2",
     "NameAttrList": "bytes name = 1; repeated AttrEntry attr = 2",
+    "VersionDef": "int32 producer = 1; int32 min_consumer = 2; repeated int32 bad_consumers = 3",
     "HistogramProto": """
         double min = 1; double max = 2; double num = 3; double sum = 4; double sum_squares = 5;
         repeated double bucket_limit = 6; repeated double bucket = 7
@@ -49,42 +50,73 @@ _MESSAGES = {
 }
 
 
+_pool = descriptor_pool.DescriptorPool()
+_files: list[str] = []
+_classes: dict[str, Any] = {}
+_lock = forking.new_lock()
+
+
 def _add_field(message: descriptor_pb2.DescriptorProto, words: list[str]) -> None:
     *label, type_name, name, number = words
     field = message.field.add(name=name, number=int(number))
     field.label = field.LABEL_REPEATED if label == ["repeated"] else field.LABEL_OPTIONAL
-    if type_name in _MESSAGES:
-        field.type, field.type_name = field.TYPE_MESSAGE, f".tfe.{type_name}"
-    else:
+    if type_name.islower():
         field.type = getattr(field, f"TYPE_{type_name.upper()}")
+    else:
+        field.type = field.TYPE_ENUM if type_name == "DataType" else field.TYPE_MESSAGE
+        field.type_name = f".tfe.{type_name}"
     if label == ["oneof"]:
         field.oneof_index = 0
         if not message.oneof_decl:
             message.oneof_decl.add(name="value")
 
 
-def _build() -> dict[str, Any]:
-    file = descriptor_pb2.FileDescriptorProto(name="tfe.proto", package="tfe", syntax="proto3")
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for field in fields.split(";"):
-            _add_field(message, re.findall(r"\w+", field))
-    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
+def _data_type() -> descriptor_pb2.EnumDescriptorProto:
+    """An enum, so that the text format can name dtypes."""
+    enum = descriptor_pb2.EnumDescriptorProto(name="DataType")
+    enum.value.add(name="DT_INVALID", number=0)
+    for number, dtype in dtypes.BY_ENUM.items():
+        enum.value.add(name=f"DT_{dtype._spec.upper()}", number=number)
+        enum.value.add(name=f"DT_{dtype._spec.upper()}_REF", number=number + dtypes.REF)
+    return enum
 
 
-_classes = _build()
+def declare(messages: dict[str, str]) -> None:
+    """Adds messages, which may use those declared earlier. Their fields are apart by semicolons.
+
+    A field is "[repeated | oneof] type name = number". Enums other than DataType are int32, and a
+    map is its entries. Strings are bytes wherever callers may put any.
+    """
+    with _lock:
+        file = descriptor_pb2.FileDescriptorProto(
+            name=f"tfe{len(_files)}.proto", package="tfe", syntax="proto3", dependency=_files
+        )
+        if not _files:
+            file.enum_type.append(_data_type())
+        for name, fields in messages.items():
+            message = file.message_type.add(name=name)
+            for field in fields.split(";"):
+                _add_field(message, re.findall(r"\w+", field))
+        _pool.Add(file)
+        _files.append(file.name)
+        for name in messages:
+            found = _pool.FindMessageTypeByName(f"tfe.{name}")
+            _classes[name] = message_factory.GetMessageClass(found)
+
+
+declare(_COMMON)
 
 
 def new(name: str, /, **fields: Any) -> Any:
-    return _classes[f"tfe.{name}"](**fields)
+    return _classes[name](**fields)
 
 
-def parse(name: str, data: bytes) -> Any:
+def parse(name: str, data: bytes, source: str = "`proto`") -> Any:
     message = new(name)
     try:
         message.ParseFromString(data)
     except DecodeError:
         raise InvalidArgumentError(
-            f"the {len(data)} bytes of `proto` are not a valid {name} [bad-proto]"
+            f"the {len(data)} bytes of {source} are not a valid {name} [bad-proto]"
         ) from None
     return message

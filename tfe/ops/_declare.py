@@ -27,18 +27,21 @@ def op(
     samples: Sequence[Sample],
     widen: bool = False,
     stateful: bool = False,
+    waits: bool = False,
     renames: Mapping[str, str] | None = None,
 ) -> Callable[[F], F]:
     """Decorates the op's kernel, which registry.Kernel describes. Specs are apart by semicolons.
 
     A kernel never writes to an input. It may return an input or a view of one, but no array that
-    anything will write to later. With `widen`, half and bfloat16 are computed in float32.
+    anything will write to later. With `widen`, half and bfloat16 are computed in float32. An op that
+    `waits` may block until another has run, so a graph gives it a thread of its own.
     """
 
     def declare(kernel: F) -> F:
         definition = OpDef(
             name, inputs, outputs, attrs, stateful=stateful, renames=renames, samples=samples
         )
+        definition.waits = waits
         definition.kernels.append(Kernel(kernel, widen=widen))
         registry.add(definition)
         return kernel

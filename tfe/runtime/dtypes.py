@@ -104,6 +104,8 @@ DType(31, "int2", "i", "ml_dtypes")
 DType(32, "uint2", "u", "ml_dtypes")
 DType(33, "float4_e2m1fn", "f", "ml_dtypes")
 
+REF = 100  # Added to the number of a dtype, for a reference to a variable of it.
+
 OBJECTS = (string, resource, variant)  # Held as Python objects, so C cannot share their memory.
 
 _PYTHON_TYPES: dict[Any, DType] = {
