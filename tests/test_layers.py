@@ -12,6 +12,7 @@ LAYERS = [
     "capi",
     "plugins",
     "devices",
+    "graph",
     "autodiff",
     "ops",
     "bridge",

@@ -13,9 +13,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfe.bridge.library import Pointer, ffi, lib, text
+from tfe.bridge.objects import table
 from tfe.runtime import dtypes, registry
 from tfe.runtime.attrs import to_bytes, to_text
 from tfe.runtime.call import infer
+from tfe.runtime.registry import OpDef
 
 _ENTRY = struct.Struct("III")
 _DECODERS: dict[str, Callable[[memoryview], Any]] = {
@@ -35,11 +37,22 @@ def set_attr(op: Pointer, name: str, value: Any) -> None:
         raise MemoryError
 
 
+def _look_up(op: Pointer, name: str) -> OpDef:
+    context = table.get(op.context)
+    found: OpDef = (context.scope if context else registry).look_up(name)
+    return found
+
+
+def definition(op: Pointer) -> OpDef:
+    """The op, or the function of its context, that it names."""
+    return _look_up(op, text(op.name.text))
+
+
 def read_attrs(op: Pointer) -> dict[str, Any]:
     """Those that were set or inferred, without defaults."""
     attrs: dict[str, Any] = {}
     if op.log_size:
-        _replay(text(op.name.text), memoryview(ffi.unpack(op.log, op.log_size)), attrs)
+        _replay(op, text(op.name.text), memoryview(ffi.unpack(op.log, op.log_size)), attrs)
     return attrs
 
 
@@ -51,11 +64,11 @@ def _entries(log: memoryview) -> Iterator[tuple[str, str, memoryview]]:
         log = log[start + value_size :]
 
 
-def _replay(op_name: str, log: memoryview, attrs: dict[str, Any]) -> None:
-    arguments = iter(registry.look_up(op_name).signature.inputs)
+def _replay(op: Pointer, op_name: str, log: memoryview, attrs: dict[str, Any]) -> None:
+    arguments = iter(_look_up(op, op_name).signature.inputs)
     for tag, name, value in _entries(log):
         if tag == "A":
-            _replay(name, value, attrs)
+            _replay(op, name, value, attrs)
         elif tag != "x":
             attrs.setdefault(name, _DECODERS[tag](value))
         elif argument := next(arguments, None):  # Surplus inputs are reported at execution.

@@ -7,7 +7,7 @@ from tfe.bridge import objects, op_log
 from tfe.bridge.library import Pointer, ffi, intern, lib, record, text
 from tfe.bridge.shortcuts import Entry, entry_for
 from tfe.plugins.custom_device import CDevice
-from tfe.runtime import errors, plans, registry
+from tfe.runtime import errors, plans
 from tfe.runtime.call import Call
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
@@ -37,7 +37,7 @@ def _run(op: Pointer, signature: bytes, room: int) -> Pointer:
         raise errors.InvalidArgumentError(f"{message} [output-room]")
 
     inputs = [objects.tensor_of(op.inputs[index]) for index in range(op.input_count)]
-    if plan.choose:
+    while plan.choose:
         plan = plan.choose(inputs)
     device = plan.device
     if isinstance(device, Custom) and isinstance(device.callbacks, CDevice):
@@ -57,8 +57,6 @@ def _make_entry(op: Pointer) -> Entry:
             f"the context of `op` ({name}) was deleted [context-deleted]"
         )
     kinds = [objects.kind_of_handle(op.inputs[index]) for index in range(op.input_count)]
-    attrs = op_log.read_attrs(op)
-    call = Call(
-        objects.table[op.context], registry.look_up(name), attrs, kinds, text(op.device.text)
-    )
+    context, attrs = objects.table[op.context], op_log.read_attrs(op)
+    call = Call(context, context.scope.look_up(name), attrs, kinds, text(op.device.text))
     return entry_for(make_plan(call))

@@ -5,8 +5,8 @@ from typing import Any
 
 from tfe.bridge.library import Pointer, ffi, fill_buffer, text
 from tfe.bridge.marshal import MAX_BYTES
-from tfe.bridge.op_log import read_attrs, set_attr
-from tfe.runtime import dtypes, registry
+from tfe.bridge.op_log import definition, read_attrs, set_attr
+from tfe.runtime import dtypes
 from tfe.runtime.attrs import NameAttrs, to_shape, to_text
 from tfe.runtime.call import argument_length, with_defaults
 from tfe.runtime.context import Context
@@ -19,10 +19,6 @@ from tfe.runtime.tensor import Tensor
 
 # In the order of TF_AttrType.
 _ATTR_TYPES = ("string", "int", "float", "bool", "type", "shape", "tensor", "placeholder", "func")
-
-
-def _definition(op: Pointer) -> OpDef:
-    return registry.look_up(text(op.name.text))
 
 
 def _no_such(op: OpDef, what: str, name: str, known: Any) -> InvalidArgumentError:
@@ -40,30 +36,30 @@ def _attr_type(op: OpDef, name: str, is_list: Pointer) -> int:
 
 
 def TFE_OpGetAttrType(op: Pointer, name: str, is_list: Pointer) -> int:
-    return _attr_type(_definition(op), name, is_list)
+    return _attr_type(definition(op), name, is_list)
 
 
 def TFE_OpNameGetAttrType(context: Context, op_name: str, name: str, is_list: Pointer) -> int:
-    return _attr_type(registry.look_up(op_name), name, is_list)
+    return _attr_type(context.scope.look_up(op_name), name, is_list)
 
 
 def _all_attrs(op: Pointer) -> dict[str, Any]:
-    return with_defaults(_definition(op), read_attrs(op))
+    return with_defaults(definition(op), read_attrs(op))
 
 
 def _length(op: Pointer, what: str, args: Sequence[ArgDef], name: str) -> int:
     by_name = {arg.name: arg for arg in args}
     if name not in by_name:
-        raise _no_such(_definition(op), what, name, by_name)
-    return argument_length(_definition(op), by_name[name], _all_attrs(op))
+        raise _no_such(definition(op), what, name, by_name)
+    return argument_length(definition(op), by_name[name], _all_attrs(op))
 
 
 def TFE_OpGetInputLength(op: Pointer, name: str) -> int:
-    return _length(op, "input", _definition(op).signature.inputs, name)
+    return _length(op, "input", definition(op).signature.inputs, name)
 
 
 def TFE_OpGetOutputLength(op: Pointer, name: str) -> int:
-    return _length(op, "output", _definition(op).signature.outputs, name)
+    return _length(op, "output", definition(op).signature.outputs, name)
 
 
 def _shape(dims: Pointer, rank: int) -> TensorShape | None:

@@ -13,10 +13,10 @@ __all__ = ["finish_work", "write_reports"]
 
 
 def look_up_op(context: int, text: str) -> Pointer:
-    inputs = registry.look_up(text).signature.inputs
-    name = intern(text)
-    name.list_inputs = sum(1 << index for index, arg in enumerate(inputs[:64]) if arg.is_list)
-    name.is_op = True
+    op = objects.table[context].scope.look_up(text)
+    name, inputs = intern(text), op.signature.inputs[:64]
+    name.list_inputs = sum(1 << index for index, arg in enumerate(inputs) if arg.is_list)
+    name.is_op = op is registry.find(text)  # A function is one context's, and may be removed.
     return name
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tfe.runtime.attrs import check_constraints, check_kind
-from tfe.runtime.dtypes import DType
+from tfe.runtime.dtypes import DType, resource
 from tfe.runtime.errors import InvalidArgumentError, NotFoundError
 from tfe.runtime.registry import OpDef
 from tfe.runtime.signature import REQUIRED, ArgDef, show_arg
@@ -13,6 +13,7 @@ from tfe.runtime.tensor import Kind
 
 if TYPE_CHECKING:
     from tfe.runtime.context import Context
+    from tfe.runtime.graph_scope import Scope
 
 MAX_LIST_LENGTH = 1 << 20
 
@@ -54,42 +55,31 @@ def _missing(op: OpDef, name: str) -> NotFoundError:
     )
 
 
-class Call:
-    """Making one checks only the counts: a custom device may accept what a kernel would not."""
+class Usage:
+    """An op with its attributes settled. Making one checks only the counts."""
 
-    def __init__(
-        self,
-        context: "Context",
-        op: OpDef,
-        attrs: Mapping[str, Any],
-        kinds: Sequence[Kind],
-        requested: str,
-    ) -> None:
-        self.context = context
+    def __init__(self, op: OpDef, attrs: Mapping[str, Any], input_count: int) -> None:
         self.op = op
         self.attrs = with_defaults(op, attrs)
-        self.kinds = tuple(kinds)
-        self.requested = requested  # The canonical name of the device that was asked for, or "".
-        self.placed = ""  # The full name of the CPU that runs it, once that is decided.
-        self.input_lengths = self._count_inputs()
+        self.input_lengths = self._count_inputs(input_count)
         self.output_lengths = [argument_length(op, arg, self.attrs) for arg in op.signature.outputs]
         self.output_count = sum(self.output_lengths)
 
-    def _count_inputs(self) -> list[int]:
+    def _count_inputs(self, count: int) -> list[int]:
         op, inputs = self.op, self.op.signature.inputs
         try:
             lengths = [argument_length(op, arg, self.attrs) for arg in inputs]
         except NotFoundError as error:
             raise InvalidArgumentError(error.message) from None
-        if sum(lengths) != len(self.kinds):
+        if sum(lengths) != count:
             raise InvalidArgumentError(
                 f"{op.name} takes {sum(lengths)} inputs ({', '.join(map(show_arg, inputs))}), "
-                f"but was given {len(self.kinds)} [input-count]"
+                f"but was given {count} [input-count]"
             )
         return lengths
 
-    def check(self) -> None:
-        """Holds the attributes and the inputs' dtypes to the signature."""
+    def check_types(self, given: Sequence[DType | None]) -> None:
+        """Holds the attributes and the inputs' dtypes to the signature. None fits any input."""
         signature = self.op.signature
         for attr in signature.attrs.values():
             if attr.name not in self.attrs:
@@ -100,10 +90,10 @@ class Call:
                     else error
                 )
             check_kind(self.op.name, attr, self.attrs[attr.name])
-        expected = self._dtypes(signature.inputs, self.input_lengths)
-        for name, dtype, kind in zip(self.input_names, expected, self.kinds, strict=True):
-            if kind.dtype is not dtype:
-                message = f"input '{name}' is {kind.dtype.name}, but must be {dtype.name} here"
+        for position, (dtype, found) in enumerate(zip(self.input_dtypes, given, strict=True)):
+            if found and found is not dtype:
+                name = self.input_names[position]
+                message = f"input '{name}' is {found.name}, but must be {dtype.name} here"
                 raise InvalidArgumentError(f"{self.op.name}: {message} [wrong-dtype]")
         for attr in signature.attrs.values():
             check_constraints(self.op.name, attr, self.attrs[attr.name])
@@ -116,6 +106,19 @@ class Call:
             for arg, length in zip(self.op.signature.inputs, self.input_lengths, strict=True)
             for index in range(length)
         ]
+
+    @property
+    def input_dtypes(self) -> list[DType]:
+        return self._dtypes(self.op.signature.inputs, self.input_lengths)
+
+    @property
+    def input_refs(self) -> list[bool]:
+        """For each tensor, whether it must be a variable of the older kind."""
+        return _refs(self.op.signature.inputs, self.input_lengths)
+
+    @property
+    def output_refs(self) -> list[bool]:
+        return _refs(self.op.signature.outputs, self.output_lengths)
 
     @cached_property
     def output_dtypes(self) -> list[DType]:
@@ -136,6 +139,36 @@ class Call:
             else:
                 found += [arg.dtype or self.attrs[arg.type_attr]] * length
         return found
+
+
+class Call(Usage):
+    """A usage on its way to a device, which may accept what a kernel would not."""
+
+    def __init__(
+        self,
+        context: "Context",
+        op: OpDef,
+        attrs: Mapping[str, Any],
+        kinds: Sequence[Kind],
+        requested: str,
+        scope: "Scope | None" = None,
+    ) -> None:
+        super().__init__(op, attrs, len(kinds))
+        self.context = context
+        self.kinds = tuple(kinds)
+        self.requested = requested  # The canonical name of the device that was asked for, or "".
+        self.placed = ""  # The full name of the CPU that runs it, once that is decided.
+        self.scope = scope  # Set if a graph makes the call.
+        self.node = ""  # The name of the graph's node, for an op that keeps state of its own.
+
+    def check(self) -> None:
+        """While a graph runs, a reference to a variable is that variable's handle."""
+        pairs = zip(self.kinds, self.input_refs, strict=True)
+        self.check_types([None if ref and k.dtype is resource else k.dtype for k, ref in pairs])
+
+
+def _refs(args: Sequence[ArgDef], lengths: Sequence[int]) -> list[bool]:
+    return [arg.is_ref for arg, length in zip(args, lengths, strict=True) for _ in range(length)]
 
 
 def _group(args: Sequence[ArgDef], lengths: Sequence[int], flat: Sequence[Any]) -> list[Any]:

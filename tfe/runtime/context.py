@@ -11,6 +11,7 @@ from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import Custom, CustomDevice
 from tfe.runtime.device_set import DeviceSet
 from tfe.runtime.executors import Executor
+from tfe.runtime.graph_scope import Scope
 from tfe.runtime.placement_log import PlacementLog
 from tfe.runtime.policies import Policy, policy_named
 from tfe.runtime.state import everywhere, scoped, state
@@ -44,6 +45,7 @@ class Context(DeviceSet):
         super().__init__()
         self.resources: dict[Hashable, Any] = {}  # Named variables and the like.
         self.kernel_state: dict[Hashable, Any] = {}  # Such as how far a seeded op has got.
+        self.scope = Scope(self, {})  # It has the functions that can be called by name.
         self.soft_placement = soft_placement
         self._placement_log: PlacementLog | None = None
         self.default_policy = policy_named(device_policy)
@@ -147,6 +149,7 @@ class Context(DeviceSet):
             self.on_close.close()
             self.log_placement(False)
             self.resources.clear()
+            self.scope.release()
             plans.forget()
 
     def as_pointer(self) -> int:

@@ -63,7 +63,7 @@ def _find_kernel(call: Call) -> Kernel:
     )
 
 
-def _keywords(function: Callable[..., Any]) -> Sequence[str]:
+def keywords_of(function: Callable[..., Any]) -> Sequence[str]:
     code = getattr(function, "__code__", None)
     return code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
 
@@ -71,7 +71,7 @@ def _keywords(function: Callable[..., Any]) -> Sequence[str]:
 def _bind(kernel: Kernel, call: Call) -> Callable[..., Any]:
     """The kernel as a function of the flat input arrays alone."""
     offered = {**call.attrs, "call": call}
-    keywords = {name: offered[name] for name in _keywords(kernel.function) if name in offered}
+    keywords = {name: offered[name] for name in keywords_of(kernel.function) if name in offered}
     compute = partial(kernel.function, **keywords) if keywords else kernel.function
     narrow = [kernel.widen and kind.dtype in _NARROW for kind in call.kinds]
     if kernel.trusted and not any(narrow) and not call.op.has_list_input:

@@ -45,6 +45,7 @@ class CustomDevice:
 
     _registration: "Custom | None" = None
     name = ""  # The full name, once registered.
+    splits_calls = False  # Whether a function call arrives as its separate ops. Set it early.
 
     def execute(self, op: Operation) -> Sequence[Tensor]:
         """Runs an op and returns all its outputs, usually each from `wrap`."""
@@ -201,7 +202,9 @@ class Custom(Device):
             )
         if state.nesting == MAX_NESTING // 4:  # Our limit must come before Python's.
             sys.setrecursionlimit(max(sys.getrecursionlimit(), FRAMES_PER_LEVEL * MAX_NESTING))
-        with scoped(context=self.context, device="", observers=(), nesting=state.nesting + 1):
+        with scoped(
+            context=self.context, device="", observers=(), tracing=False, nesting=state.nesting + 1
+        ):
             if everywhere:
                 return observe(everywhere, "callback", (self, name), partial(callback, *arguments))
             return callback(*arguments)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from tfe.runtime import errors, names, plans, registry
+from tfe.runtime import errors, names, plans
 from tfe.runtime.attrs import coerce, is_value
 from tfe.runtime.call import Call, infer
 from tfe.runtime.context import current_context
@@ -25,12 +25,12 @@ def execute(
     *,
     device: str | None = None,
 ) -> list[Tensor]:
-    """Runs an op by name and returns all its outputs.
+    """Runs an op, or a function of the context, by name and returns all its outputs.
 
     `inputs` is flat, with the tensors of a list argument one after another. Type and length
     attributes are inferred. `device` takes the place of the current `device` scope.
     """
-    op = registry.look_up(op_name)
+    op = current_context().scope.look_up(op_name)
     if not isinstance(inputs, list | tuple):
         raise errors.BadTypeError(
             f"{op_name}: `inputs` must be a list, not a {type(inputs).__name__}"

@@ -1,5 +1,6 @@
 """Which device runs a call, and which inputs must be copied there first."""
 
+import copy
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -7,17 +8,20 @@ from tfe.runtime import dtypes, errors, names, packed, process
 from tfe.runtime.call import Call
 from tfe.runtime.context import Context
 from tfe.runtime.copies import transfer
-from tfe.runtime.cpu import Cpu
+from tfe.runtime.cpu import HOST, Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device, Run
 from tfe.runtime.plans import Plan
 from tfe.runtime.policies import Policy
+from tfe.runtime.state import state
 from tfe.runtime.tensor import Kind, Tensor
 
 
 def make_plan(call: Call) -> Plan:
     """Applies the rules that docs/devices.md lists, in their order."""
     call.context.check_open()
+    if call.op.expand and call.scope:
+        return _split(call)
     holder = _custom_device_of_inputs(call)
     requested = call.context.custom.get(call.requested)
     if holder and holder.callbacks._overrides("shall_pin_to_this_device"):
@@ -56,12 +60,34 @@ def _ask_each_time(call: Call, holder: Custom, requested: Custom | None) -> Plan
 
 def _plan_on(call: Call, custom: Custom | None) -> Plan:
     if custom:
-        return Plan(call, custom, custom.prepare(call))
+        plan = Plan(call, custom, custom.prepare(call))
+        return _whole_or_split(plan, custom) if call.op.expand else plan
     device = _physical_device(call)
+    if call.op.expand:
+        return _split(call, device)
     run = device.prepare(call)
     if call.context.may_be_async:
         run = partial(_submit, call.context, run, [*map(device.kind, call.output_dtypes)])
     return Plan(call, device, _with_copies(call, device, run))
+
+
+def _split(call: Call, device: Device = HOST) -> Plan:
+    """For an op that is made of others, each of which is placed by itself."""
+    assert call.op.expand
+    call.check()
+    plan = Plan(call, device, call.op.expand(call))
+    plan.is_split = True
+    return plan
+
+
+def _whole_or_split(whole: Plan, custom: Custom) -> Plan:
+    """A tape differentiates a call by its separate ops, so under one it is always split."""
+    call = copy.copy(whole.call)
+    call.requested = custom.name
+    split = cache(partial(_split, call))
+    if custom.callbacks.splits_calls:
+        return split()
+    return Plan(whole.call, custom, whole.run, lambda _: split() if state.observers else whole)
 
 
 def _submit(context: Context, run: Run, kinds: list[Kind], inputs: list[Tensor]) -> list[Tensor]:
@@ -115,11 +141,11 @@ def _mover(call: Call, index: int, target: Cpu) -> Callable[[Tensor], Tensor]:
 
 
 def _copy_off(target: Cpu, spelling: str, tensor: Tensor) -> Tensor:
-    copy = transfer(tensor, target, spelling)
-    if copy.dtype is not tensor.dtype:  # The kernel was chosen for the dtype that was claimed.
-        message = f"{tensor.device} copied a {tensor.dtype.name} tensor off as {copy.dtype.name}"
+    moved = transfer(tensor, target, spelling)
+    if moved.dtype is not tensor.dtype:  # The kernel was chosen for the dtype that was claimed.
+        message = f"{tensor.device} copied a {tensor.dtype.name} tensor off as {moved.dtype.name}"
         raise errors.InternalError(f"{message} [device-copy]")
-    return copy
+    return moved
 
 
 def _apply_policy(call: Call, index: int, target: Cpu) -> None:

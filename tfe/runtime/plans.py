@@ -14,11 +14,11 @@ MAX_PLANS = 4096
 
 # Python callers and C callers each have their own form of key and entry.
 cache: dict[Hashable, Any] = {}
-_epoch = 0
+epoch = 0  # Plans that were made in an earlier one are stale.
 
 
 class Plan:
-    __slots__ = ("call", "choose", "device", "notes", "run")
+    __slots__ = ("call", "choose", "device", "is_split", "notes", "run")
 
     def __init__(
         self,
@@ -31,14 +31,15 @@ class Plan:
         self.device = device
         self.run = run
         self.choose = choose  # Set if a device has a say each time: it gives the plan to use.
+        self.is_split = False  # Whether it runs other plans, which observers see in its place.
         self.notes: dict[Hashable, Any] = {}  # What observers have worked out about it.
 
 
 def launch(plan: Plan, inputs: list[Tensor]) -> list[Tensor]:
-    if plan.choose:
+    while plan.choose:
         plan = plan.choose(inputs)
     observers = state.observers
-    if not (observers or everywhere):
+    if not (observers or everywhere) or (plan.is_split and not state.tracing):
         return plan.run(inputs)
     if len(observers) == 1 and not everywhere:  # As under a tape, where small ops must stay quick.
         return observers[0].op(plan, inputs, partial(plan.run, inputs))
@@ -48,18 +49,18 @@ def launch(plan: Plan, inputs: list[Tensor]) -> list[Tensor]:
 def cached(key: Hashable, make: Callable[[], T]) -> T:
     entry: T | None = cache.get(key)
     if entry is None:
-        epoch = _epoch
+        before = epoch
         entry = make()
         if len(cache) >= MAX_PLANS:
             cache.clear()
         cache[key] = entry
-        if epoch != _epoch:  # It was made for a world that has changed meanwhile.
+        if before != epoch:  # It was made for a world that has changed meanwhile.
             cache.pop(key, None)
     return entry
 
 
 def forget() -> None:
     """Call after a change to devices, kernels or policies."""
-    global _epoch
-    _epoch += 1
+    global epoch
+    epoch += 1
     cache.clear()

@@ -42,6 +42,8 @@ class _State(threading.local):
     observers: tuple[Observer, ...] = ()  # This thread's, outermost first.
     cancellation: "CancellationManager | None" = None
     in_worker = False  # Whether this is an executor's own thread.
+    tracing = False  # Whether an observer turns ops into nodes, and runs none.
+    calls = 0  # Function calls in progress.
     nesting = 0  # Custom device callbacks in progress.
 
 

@@ -1,0 +1,1 @@
+"""Graphs, functions and sessions, built on dispatch."""

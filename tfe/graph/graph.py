@@ -1,0 +1,241 @@
+"""A graph: named nodes, each an op that is checked as it is added."""
+
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tfe.graph import inference
+from tfe.runtime import errors, names, registry
+from tfe.runtime.call import Usage, infer
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.registry import OpDef
+from tfe.runtime.static import Static
+
+_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
+_OLD_CONTROL_FLOW = re.compile(r"(Ref)?(Switch|Merge|Enter|Exit|NextIteration)|LoopCond")
+
+
+class Output(Static):
+    """A tensor that a node gives. There is one object for each."""
+
+    __slots__ = ("consumers", "index", "is_ref", "known", "node")
+
+    def __init__(self, node: "Node", index: int, dtype: DType, is_ref: bool) -> None:
+        super().__init__(dtype)
+        self.node = node
+        self.index = index
+        self.is_ref = is_ref  # Whether it stands for a variable of the older kind.
+        self.consumers: list[tuple[Node, int]] = []  # Each with the position of its input.
+        self.known: Any = None  # What inference has worked out about its value.
+
+    @property
+    def name(self) -> str:
+        return f"{self.node.name}:{self.index}"
+
+    def constant(self) -> Array | None:
+        return inference.constant(self)
+
+    def elements(self) -> list[int | None] | None:
+        return inference.elements(self)
+
+
+class Node:
+    __slots__ = (
+        *("attrs", "control_inputs", "control_outputs", "device", "graph", "id", "inputs"),
+        *("name", "op", "outputs", "ref", "usage"),
+    )
+
+    def __init__(self, graph: "Graph", name: str, usage: Usage, inputs: Sequence[Output]) -> None:
+        self.graph = graph
+        self.id = len(graph.nodes)
+        self.name = name
+        self.usage = usage  # It groups inputs and outputs by argument.
+        self.op = usage.op
+        self.attrs = usage.attrs  # With the defaults.
+        self.device = ""  # As it was given.
+        self.inputs = list(inputs)
+        self.control_inputs: list[Node] = []
+        self.control_outputs: list[Node] = []
+        kinds = zip(usage.output_dtypes, usage.output_refs, strict=True)
+        self.outputs = [Output(self, index, *kind) for index, kind in enumerate(kinds)]
+        self.ref = 0  # Its TF_Operation*, once C has seen it.
+
+    def output(self, index: int) -> Output:
+        if not 0 <= index < len(self.outputs):
+            raise errors.OutOfRangeError(
+                f"{self} has {len(self.outputs)} outputs, so none has the index {index} [bad-index]"
+            )
+        return self.outputs[index]
+
+    def __str__(self) -> str:
+        return f"node {self.name!r} ({self.op.name})"
+
+
+class Graph:
+    """Hold `lock` to change one, or to read more than one node's own fields."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.by_name: dict[str, Node] = {}
+        self.functions: dict[str, OpDef] = {}
+        self.gradients: dict[str, str] = {}  # The name of a function's gradient, by its own.
+        self.versions: Any = None  # The VersionDef of what was imported, if anything was.
+        self.revision = 0  # Counts changes to existing nodes, which make programs stale.
+        self.lock = threading.RLock()
+        self._suffixes: dict[str, int] = {}
+
+    def find_op(self, name: str) -> OpDef | None:
+        """One of the graph's functions, or an op."""
+        return self.functions.get(name) or registry.find(name)
+
+    def look_up_op(self, name: str) -> OpDef:
+        op = self.find_op(name)
+        if op is None:
+            raise missing_ops([name], self.functions)
+        return op
+
+    def node(self, name: str) -> Node:
+        if name not in self.by_name:
+            raise errors.NotFoundError(
+                f"the graph has no node named {name!r:.200}"
+                f"{names.suggest(name, self.by_name)} [unknown-node]"
+            )
+        return self.by_name[name]
+
+    def output(self, name: str) -> Output:
+        """By a name such as "dense/MatMul:0", where ":0" may be left out."""
+        node, colon, index = name.rpartition(":")
+        is_indexed = colon and index.isascii() and index.isdigit() and len(index) < 10
+        return self.node(node).output(int(index)) if is_indexed else self.node(name).output(0)
+
+    def unique_name(self, base: str) -> str:
+        name = base
+        while name in self.by_name:
+            self._suffixes[base] = self._suffixes.get(base, 0) + 1
+            name = f"{base}_{self._suffixes[base]}"
+        return name
+
+    def check_owns(self, what: str, node: Node) -> None:
+        if node.graph is not self:
+            raise errors.InvalidArgumentError(
+                f"{what} is {node}, which belongs to another graph [wrong-graph]"
+            )
+
+    def add(
+        self,
+        op: OpDef,
+        name: str,
+        inputs: Sequence[Output] = (),
+        attrs: Mapping[str, Any] | None = None,
+        *,
+        after: Sequence[Node] = (),
+        device: str = "",
+        infer_shapes: bool = True,
+    ) -> Node:
+        """Adds a node, or raises and changes nothing. `inputs` is flat: see `inferred_attrs`."""
+        with self.lock:
+            self._check_name(name)
+            try:
+                node = Node(self, name, self._checked_usage(op, inputs, attrs or {}), inputs)
+                for other in after:
+                    self.check_owns("a control input", other)
+                if infer_shapes:
+                    inference.infer_shapes(node)
+            except errors.OpError as error:
+                raise errors.InvalidArgumentError(f"node {name!r}: {error}") from None
+            node.device = device
+            node.control_inputs = list(dict.fromkeys(after))
+            self._link(node)
+            return node
+
+    def _check_name(self, name: str) -> None:
+        if not _NAME.fullmatch(name):
+            raise errors.InvalidArgumentError(
+                f"{name!r:.200} is no node name, which has letters, digits and '_./->', and "
+                "starts with a letter, digit or dot [bad-node-name]"
+            )
+        if name in self.by_name:
+            raise errors.InvalidArgumentError(
+                f"the graph already has {self.by_name[name]} [name-taken]"
+            )
+
+    def _checked_usage(
+        self, op: OpDef, inputs: Sequence[Output], attrs: Mapping[str, Any]
+    ) -> Usage:
+        for position, source in enumerate(inputs):
+            self.check_owns(f"input {position}", source.node)
+        usage = Usage(op, attrs, len(inputs))
+        usage.check_types([source.dtype for source in inputs])
+        for position, is_ref in enumerate(usage.input_refs):
+            if is_ref and not inputs[position].is_ref:
+                raise errors.InvalidArgumentError(
+                    f"input '{usage.input_names[position]}' must be a variable, such as a "
+                    f"VariableV2 gives, but is {inputs[position].node} [wrong-dtype]"
+                )
+        return usage
+
+    def _link(self, node: Node) -> None:
+        for position, source in enumerate(node.inputs):
+            source.consumers.append((node, position))
+        for other in node.control_inputs:
+            other.control_outputs.append(node)
+        self.nodes.append(node)
+        self.by_name[node.name] = node
+
+    def _remove_last(self) -> None:
+        node = self.nodes.pop()
+        del self.by_name[node.name]
+        for source in node.inputs:
+            source.consumers.pop()
+        for other in node.control_inputs:
+            other.control_outputs.pop()
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block raises, the nodes and functions that it added are taken out again."""
+        with self.lock:
+            sizes = len(self.nodes), len(self.functions), len(self.gradients)
+            try:
+                yield
+            except BaseException:
+                while len(self.nodes) > sizes[0]:
+                    self._remove_last()
+                for table, size in zip((self.functions, self.gradients), sizes[1:], strict=True):
+                    while len(table) > size:
+                        table.popitem()
+                raise
+
+    def clear(self) -> None:
+        """Frees the nodes now. They form cycles, which would wait for the collector."""
+        for node in self.nodes:
+            node.attrs.clear()
+            node.inputs, node.outputs, node.control_inputs, node.control_outputs = [], [], [], []
+        self.nodes, self.by_name, self.functions = [], {}, {}
+
+
+def inferred_attrs(
+    op: OpDef, arguments: Sequence[Sequence[Output]], attrs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`attrs`, and the types and lengths that the tensors of each input argument imply."""
+    values = dict(attrs)
+    for arg, sources in zip(op.signature.inputs, arguments, strict=False):
+        infer(arg, [source.dtype for source in sources], values)
+    return values
+
+
+def missing_ops(missing: Sequence[str], functions: Mapping[str, Any]) -> errors.OpError:
+    """The one error for all the ops that something needs and tfe lacks."""
+    old = [name for name in missing if _OLD_CONTROL_FLOW.fullmatch(name)]
+    if old:
+        return errors.UnimplementedError(
+            f"the graph has TensorFlow 1 control flow ({', '.join(old)}), which tfe does not run; "
+            "export it with If and While, as tf.function and tf.compat.v1.enable_control_flow_v2 "
+            f"do. All that tfe lacks: {', '.join(missing)} [old-control-flow]"
+        )
+    hint = names.suggest(missing[0], [*registry.all_ops(), *functions]) * (len(missing) == 1)
+    return errors.NotFoundError(
+        f"there is no op or function named {', '.join(f'{name!r:.200}' for name in missing)}"
+        f"{hint} [unknown-op]"
+    )
