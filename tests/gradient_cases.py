@@ -3,12 +3,12 @@
 import numpy as np
 
 import tfe
-from tests.helpers import BUILT_IN_OPS
+from tests.helpers import SAMPLED_OPS
 from tfe.ops._samples import Rand, Var
 from tfe.testing import cases
 
 DIFFERENTIABLE = {
-    name: op for name, op in BUILT_IN_OPS.items() if op.gradient and op.gradient.by_inputs
+    name: op for name, op in SAMPLED_OPS.items() if op.gradient and op.gradient.by_inputs
 }
 
 

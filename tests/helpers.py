@@ -19,6 +19,8 @@ STRICT = ["-Wall", "-Wextra", "-Werror"]
 
 # Taken before any test registers an op of its own.
 BUILT_IN_OPS = registry.all_ops()
+# The others cannot be shown in one call, and have tests of their own.
+SAMPLED_OPS = {name: op for name, op in BUILT_IN_OPS.items() if op.samples}
 
 # `make sanitize` sets this to a folder with a libtfe.so that was built with the sanitizers.
 SANITIZED = os.environ.get("SANITIZED_LIBTFE")

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 import tfe
-from tests.helpers import BUILT_IN_OPS, build, example_plugin, run_command
+from tests.helpers import SAMPLED_OPS, build, example_plugin, run_command
 from tfe.testing import check_device
 
 OPS = ["AddV2", "Exp", "Neg"]
@@ -27,7 +27,7 @@ def check(fault, *flags, expect=1):
 def test_example_plugin_gets_every_op_right():
     report = json.loads(run_command("check", example_plugin(), "--json").stdout)
     assert report["findings"] == []
-    assert report["ops"] == dict.fromkeys(BUILT_IN_OPS, "right")
+    assert report["ops"] == dict.fromkeys(SAMPLED_OPS, "right")
     assert {entry["verdict"] for entry in report["checks"]} == {"right"}
 
 
@@ -131,5 +131,5 @@ def test_python_device_with_a_fault(kind):
 
 
 def test_logging_device_is_sound():
-    report = check_device(tfe.devices.LoggingDevice(log=len), list(BUILT_IN_OPS))
+    report = check_device(tfe.devices.LoggingDevice(log=len), list(SAMPLED_OPS))
     assert set(report.ops.values()) == {"right"}

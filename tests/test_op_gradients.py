@@ -10,7 +10,7 @@ from tfe.testing import check_gradients
 
 @pytest.mark.parametrize("op", BUILT_IN_OPS.values(), ids=BUILT_IN_OPS)
 def test_has_a_gradient_or_is_declared_to_have_none(op):
-    assert op.gradient is not None
+    assert op.gradient is not None or op.expand  # The ops that it expands to have their own.
 
 
 def smooth_cases(op):

@@ -151,6 +151,11 @@ def _show_default(value):
     return str(value).lower() if isinstance(value, bool) else repr(value)
 
 
+def _show_arg(arg):
+    name, kind = show_arg(arg._replace(is_ref=False)).split(": ")
+    return f"{name}: Ref({kind})" if arg.is_ref else f"{name}: {kind}"
+
+
 def _show_attr(attr):
     kind = (
         "{" + ", ".join(getattr(v, "_spec", repr(v)) for v in attr.allowed) + "}"
@@ -165,7 +170,7 @@ def _show_attr(attr):
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         inputs, outputs, attrs = tf_signature(name)
-        specs = [map(show_arg, inputs), map(show_arg, outputs), map(_show_attr, attrs.values())]
+        specs = [map(_show_arg, inputs), map(_show_arg, outputs), map(_show_attr, attrs.values())]
         stateful = " stateful" * op_def_registry.get(name).is_stateful
         print(name, *(f'"{"; ".join(part)}"' for part in specs), end=stateful)
         print("  raw_ops:", *inspect.signature(getattr(tf.raw_ops, name)).parameters)

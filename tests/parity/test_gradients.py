@@ -35,8 +35,10 @@ EMPTY_IN_TENSORFLOW = [
 
 @pytest.mark.parametrize("name", BUILT_IN_OPS)
 def test_differentiable_wherever_tensorflow_is(name):
+    op = BUILT_IN_OPS[name]
     assert (
-        name in DIFFERENTIABLE
+        op.expand
+        or (op.gradient and op.gradient.by_inputs)
         or name in EMPTY_IN_TENSORFLOW
         or not has_gradient_in_tensorflow(name)
     )

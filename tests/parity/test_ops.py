@@ -5,11 +5,9 @@ import inspect
 import pytest
 
 import tfe
-from tests.helpers import BUILT_IN_OPS
+from tests.helpers import BUILT_IN_OPS, SAMPLED_OPS
 from tests.parity import oracle
 from tfe.testing import cases
-
-every_op = pytest.mark.parametrize("op", BUILT_IN_OPS.values(), ids=BUILT_IN_OPS)
 
 
 def comparable(signature):
@@ -17,7 +15,7 @@ def comparable(signature):
     return signature.inputs, signature.outputs, attrs
 
 
-@every_op
+@pytest.mark.parametrize("op", BUILT_IN_OPS.values(), ids=BUILT_IN_OPS)
 def test_signature(op):
     assert comparable(op.signature) == comparable(oracle.tf_signature(op.name))
     assert op.stateful == oracle.op_def_registry.get(op.name).is_stateful
@@ -25,7 +23,7 @@ def test_signature(op):
     assert list(ours.parameters) == list(theirs.parameters)
 
 
-@every_op
+@pytest.mark.parametrize("op", SAMPLED_OPS.values(), ids=SAMPLED_OPS)
 def test_samples(op):
     problems, compared = [], 0
     for case in cases.cases(op):
