@@ -1,15 +1,17 @@
 """Batches of matrices, which are the last two axes of an array."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import COMPLEX
 from tfe.ops._gradients import Value, ops
+from tfe.ops._shapes import at_least
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 SOLVABLE = f"double, float, half, {COMPLEX}"
 
@@ -25,7 +27,52 @@ def check_matrices(name: str, array: Array) -> None:
 
 def check_square(name: str, array: Array) -> None:
     check_matrices(name, array)
-    require(array.shape[-1] == array.shape[-2], f"'{name}' must hold square matrices")
+    _side(name, *array.shape[-2:])
+
+
+def _side(name: str, rows: int, columns: int) -> int:
+    require(rows == columns or -1 in (rows, columns), f"'{name}' must hold square matrices")
+    return max(rows, columns)
+
+
+def check_inner(columns: int, rows: int) -> None:
+    """Of the two factors of a product. Either may be unknown."""
+    if columns != rows and -1 not in (columns, rows):
+        raise InvalidArgumentError(
+            f"the inner dimensions must be equal, but are {columns} and {rows}"
+        )
+
+
+class Matrices(NamedTuple):
+    """A static shape, taken apart."""
+
+    batch: Dims
+    rows: int
+    columns: int
+
+
+def static_matrices(name: str, x: Static, transpose: bool = False) -> Matrices:
+    shape = at_least(name, x, 2)
+    if shape is None:
+        return Matrices(None, -1, -1)
+    rows, columns = shape[:-3:-1] if transpose else shape[-2:]
+    return Matrices(shape[:-2], rows, columns)
+
+
+def static_squares(name: str, x: Static) -> tuple[Dims, int]:
+    """The batch's shape, and the side."""
+    batch, rows, columns = static_matrices(name, x)
+    return batch, _side(name, rows, columns)
+
+
+def batch_of(batch: Dims, *sizes: int) -> Dims:
+    return None if batch is None else batch + sizes
+
+
+def square_shape(x: Static) -> Dims:
+    """The rule of an op that maps square matrices to others like them."""
+    batch, side = static_squares("input", x)
+    return batch_of(batch, side, side)
 
 
 def adjoint_of(x: Array) -> Array:
@@ -43,10 +90,7 @@ def broadcast_batch(x: Array, y: Array) -> tuple[int, ...]:
 
 def multiply(x: Array, y: Array) -> Any:
     """The matrix product, with batches broadcast."""
-    if x.shape[-1] != y.shape[-2]:
-        raise InvalidArgumentError(
-            f"the inner dimensions must be equal, but are {x.shape[-1]} and {y.shape[-2]}"
-        )
+    check_inner(x.shape[-1], y.shape[-2])
     if x.dtype.kind in "iu" and x.size * y.shape[-1] > _WORTH_CONVERTING and _fits_double(x, y):
         return multiply(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype)
     if x.ndim > 2 and y.ndim == 2 and x.size:  # One large product is quicker than many small ones.

@@ -11,6 +11,7 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import op
 from tfe.ops._samples import Sample, rand
+from tfe.ops._window_shapes import Shape, slid_shape
 from tfe.ops._windows import (
     FORMAT_3D,
     PADDING,
@@ -73,6 +74,12 @@ def pool_windows(layout: Layout, shape: tuple[int, ...]) -> Axes:
             "'explicit_paddings' must be less than the window's size",
         )
     return axes
+
+
+def pooled_shape(layout: Layout, image: Shape) -> Shape:
+    """From a static shape with the channels last, to one in the op's format."""
+    windows = slid_shape(layout, image, layout.positive("ksize")[1:-1])
+    return layout.write_shape((*windows, image[-1]))
 
 
 def reduce_windows(combine: np.ufunc, initial: Any, image: Array, axes: Axes) -> Array:

@@ -96,8 +96,7 @@ class Layout:
         """Reads an input whose shape follows from the others."""
         image = self.read(name, image)
         if image.shape != shape:
-            wanted = (shape[0], shape[-1], *shape[1:-1]) if self.channels_first else shape
-            raise InvalidArgumentError(f"'{name}' must have shape {show(wanted)}")
+            raise InvalidArgumentError(f"'{name}' must have shape {show(self.write_shape(shape))}")
         return image
 
     def read_shape(self, name: str, sizes: Array) -> tuple[int, ...]:
@@ -105,6 +104,9 @@ class Layout:
 
     def write(self, image: Array) -> Array:
         return np.moveaxis(image, -1, 1) if self.channels_first else image
+
+    def write_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (shape[0], shape[-1], *shape[1:-1]) if self.channels_first else shape
 
     def reorder(self, name: str, values: Sequence[Any]) -> tuple[Any, ...]:
         if len(values) != self.rank:
@@ -136,9 +138,9 @@ class Layout:
     ) -> Axes:
         """The windows over an image of this shape, with the op's padding."""
         dilations = dilations or (1,) * len(taps)
-        return _slide(shape[1:-1], taps, strides, dilations, self._paddings())
+        return _slide(shape[1:-1], taps, strides, dilations, self.paddings())
 
-    def _paddings(self) -> tuple[Any, ...]:
+    def paddings(self) -> tuple[Any, ...]:
         """For each spatial axis, the amounts before and after, or None for SAME."""
         padding, amounts = self.attrs["padding"], self.attrs.get("explicit_paddings", ())
         if padding != "EXPLICIT":
@@ -158,10 +160,12 @@ class Layout:
 
 @lru_cache(maxsize=512)
 def _slide(*columns: tuple[Any, ...]) -> Axes:
-    return tuple(itertools.starmap(_axis, zip(*columns, strict=True)))
+    return tuple(itertools.starmap(slide_axis, zip(*columns, strict=True)))
 
 
-def _axis(size: int, taps: int, stride: int, dilation: int, pads: tuple[int, int] | None) -> Axis:
+def slide_axis(
+    size: int, taps: int, stride: int, dilation: int, pads: tuple[int, int] | None
+) -> Axis:
     extent = (taps - 1) * dilation + 1
     if pads is None:
         windows = -(-size // stride)
@@ -170,10 +174,14 @@ def _axis(size: int, taps: int, stride: int, dilation: int, pads: tuple[int, int
     # TensorFlow divides towards zero, so a window that is a little too large gives no output.
     room = size + sum(pads) - extent + stride
     if room <= -stride:
-        raise InvalidArgumentError(
-            f"a window of extent {extent} does not fit in a padded size of {size + sum(pads)}"
-        )
+        raise misfit(extent, size + sum(pads))
     return Axis(size, taps, stride, dilation, pads[0], max(room, 0) // stride)
+
+
+def misfit(extent: int, size: int) -> OpError:
+    return InvalidArgumentError(
+        f"a window of extent {extent} does not fit in a padded size of {size}"
+    )
 
 
 def output_shape(batch: int, axes: Axes, channels: int) -> tuple[int, ...]:

@@ -14,9 +14,12 @@ from tfe.ops._pooling import (
     forward_samples,
     pool,
     pool_windows,
+    pooled_shape,
     reduce_windows,
 )
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule
+from tfe.ops._window_shapes import given_shape, image_shape
 from tfe.ops._windows import (
     FORMAT_2D,
     PADDING,
@@ -25,8 +28,9 @@ from tfe.ops._windows import (
     along,
     output_shape,
 )
-from tfe.runtime.call import Call
+from tfe.runtime.call import Call, Usage
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 AVERAGE_2D = f"{WINDOW_2D}; {PADDING}; {FORMAT_2D}; T: {{{FLOATS}}}"
 AVERAGE_3D = f"{POOL_3D}; T: {{{FLOATS}}}"
@@ -63,6 +67,12 @@ def average_pool(image: Array, *, call: Call) -> Array:
     return layout.write(sums)
 
 
+@shape_rule("AvgPool", "AvgPool3D")
+def _average_pool_shape(image: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    return pooled_shape(layout, image_shape(layout, call.input_names[0], image))
+
+
 gradient(
     "AvgPool",
     value=lambda g, value_shape, attrs: ops.AvgPoolGrad(value_shape, g, **attrs),
@@ -91,6 +101,11 @@ def average_pool_grad(sizes: Array, grad: Array, *, call: Call) -> Array:
             spread[along(dim, positions)] += grad[along(dim, windows)]
         grad = spread
     return layout.write(grad)
+
+
+@shape_rule("AvgPoolGrad", "AvgPool3DGrad")
+def _average_pool_grad_shape(sizes: Static, grad: Static, *, call: Usage) -> Dims:
+    return given_shape("orig_input_shape", sizes, Layout(call.attrs).rank)
 
 
 gradient("AvgPoolGrad", grad=lambda g, attrs: ops.AvgPool(g, **attrs), forward="linear")

@@ -14,9 +14,11 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._pixels import check_size, pillow, unpack, with_channels
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import at_least, shape_rule, with_rank
 from tfe.ops._text import encode
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InternalError, InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 _SIGNATURES = {"PNG": _png.SIGNATURE, "JPEG": b"\xff\xd8\xff", "GIF": b"GIF8", "BMP": b"BM"}
 _CHANNELS = {"PNG": (0, 1, 3, 4), "JPEG": (0, 1, 3), "GIF": (0, 3), "BMP": (0, 3, 4)}
@@ -200,6 +202,12 @@ def decode_gif(contents: Array) -> Array:
     return _as_depth(_decode(contents, 3), np.uint8)
 
 
+@shape_rule("DecodeGif")
+def _frames_shape(contents: Static) -> Dims:
+    with_rank("contents", contents, 0)
+    return -1, -1, -1, 3
+
+
 @op(
     "DecodeBmp",
     "contents: string",
@@ -209,6 +217,13 @@ def decode_gif(contents: Array) -> Array:
 )
 def decode_bmp(contents: Array, *, channels: int) -> Array:
     return _only_frame(_decode(contents, channels, "BMP"))
+
+
+@shape_rule("DecodePng", "DecodeJpeg", "DecodeBmp")
+def _image_shape(contents: Static, *, channels: int) -> Dims:
+    with_rank("contents", contents, 0)
+    require(channels >= 0, "'channels' cannot be negative")
+    return -1, -1, channels or -1
 
 
 def _png_pixels(results: list[Array]) -> list[Array]:
@@ -238,6 +253,12 @@ def encode_png(image: Array, *, compression: int) -> Array:
     for place in np.ndindex(files.shape):
         files[place] = _png.encode(image[place], compression)
     return files
+
+
+@shape_rule("EncodePng")
+def _png_files_shape(image: Static) -> Dims:
+    shape = at_least("image", image, 3)
+    return shape and shape[:-3]
 
 
 def _jpeg_pixels(results: list[Array]) -> list[Array]:
@@ -290,6 +311,12 @@ def encode_jpeg(
     density = struct.pack(">BHH", 1 + (density_unit == "cm"), x_density % 2**16, y_density % 2**16)
     data = file.getvalue()  # Pillow cannot set these in the JFIF segment, which ends at byte 20.
     return data[:13] + density + data[18:20] + _xmp_segment(xmp_metadata) + data[20:]
+
+
+@shape_rule("EncodeJpeg")
+def _jpeg_file_shape(image: Static) -> Dims:
+    with_rank("image", image, 3)
+    return ()
 
 
 def _xmp_segment(metadata: str) -> bytes:

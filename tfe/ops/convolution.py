@@ -8,6 +8,8 @@ from tfe.ops._convolve import convolve, filter_gradient, input_gradient
 from tfe.ops._declare import FLOATS, INDEX, op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_dims, merge_size, shape_rule, with_rank
+from tfe.ops._window_shapes import Shape, given_shape, image_shape, slid_shape
 from tfe.ops._windows import (
     ANY_PADDING,
     FORMAT_2D,
@@ -18,11 +20,10 @@ from tfe.ops._windows import (
     Layout,
     output_shape,
 )
-from tfe.runtime.call import Call
+from tfe.runtime.call import Call, Usage
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError, UnimplementedError
-
-Shape = tuple[int, ...]
+from tfe.runtime.static import Dims, Static
 
 TAIL_2D = f"{ANY_PADDING}; {FORMAT_2D}; dilations: list(int) = [1, 1, 1, 1]"
 CONV_2D = f"strides: list(int); use_cudnn_on_gpu: bool = true; {TAIL_2D}"
@@ -90,17 +91,30 @@ def _windows(call: Call, layout: Layout, image: Shape, filters: Shape) -> Axes:
     error = UnimplementedError if unimplemented else InvalidArgumentError
     strides, dilations = layout.spatial("strides", error), layout.spatial("dilations", error)
     require(len(filters) == layout.rank, "the filter must have the rank of the input")
-    channels, (depth, outputs) = image[-1], filters[-2:]
+    _check_groups(image[-1], *filters[-2:])
+    return layout.slide(image, filters[:-2], strides, dilations)
+
+
+def _check_groups(channels: int, depth: int, outputs: int) -> None:
+    """Any of the sizes may be unknown."""
     require(depth, "the filter must have at least one input channel")
+    if -1 in (channels, depth):
+        return
     if channels % depth:
         raise InvalidArgumentError(
             f"the input has {channels} channels, which is no multiple of the filter's {depth}"
         )
-    if channels and outputs % (channels // depth):
+    if channels and outputs > 0 and outputs % (channels // depth):
         raise InvalidArgumentError(
             f"the filter's {outputs} output channels do not divide into {channels // depth} groups"
         )
-    return layout.slide(image, filters[:-2], strides, dilations)
+
+
+def _check_depth(channels: int, depth: int) -> None:
+    if channels != depth and -1 not in (channels, depth):
+        raise InvalidArgumentError(
+            f"the input has {channels} channels, but the filter is for {depth}"
+        )
 
 
 def _depthwise_windows(layout: Layout, image: Shape, filters: Shape) -> tuple[Axes, Shape]:
@@ -108,10 +122,7 @@ def _depthwise_windows(layout: Layout, image: Shape, filters: Shape) -> tuple[Ax
     strides, dilations = layout.spatial("strides"), layout.spatial("dilations")
     require(strides[0] == strides[1], "'strides' must be the same for rows and columns")
     require(len(filters) == 4, "the filter must have rank 4")
-    if image[-1] != filters[2]:
-        raise InvalidArgumentError(
-            f"the input has {image[-1]} channels, but the filter is for {filters[2]}"
-        )
+    _check_depth(image[-1], filters[2])
     axes = layout.slide(image, filters[:2], strides, dilations)
     return axes, (*filters[:2], 1, filters[2] * filters[3])
 
@@ -136,6 +147,14 @@ def conv(image: Array, filters: Array, *, call: Call) -> Array:
     return layout.write(convolve(image, filters, axes))
 
 
+@shape_rule("Conv2D", "Conv3D")
+def _conv_shape(image: Static, filters: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    shape, weights = image_shape(layout, "input", image), with_rank("filter", filters, layout.rank)
+    _check_groups(shape[-1], *weights[-2:])
+    return layout.write_shape((*slid_shape(layout, shape, weights[:-2], "dilations"), weights[-1]))
+
+
 @to_input("Conv2DBackpropInput", f"T: {{{FLOATS}, int32}}; {CONV_2D}", SETUPS_2D, "int32")
 @to_input("Conv3DBackpropInputV2", f"{CONV_3D}; Tshape: {INDEX}", SETUPS_3D, "Tshape")
 def conv_to_input(sizes: Array, filters: Array, grad: Array, *, call: Call) -> Array:
@@ -149,6 +168,19 @@ def conv_to_input(sizes: Array, filters: Array, grad: Array, *, call: Call) -> A
     axes = _windows(call, layout, shape, filters.shape)
     grad = _read_gradient(layout, grad, shape, filters.shape, axes)
     return layout.write(input_gradient(shape, filters, grad, axes))
+
+
+@shape_rule("Conv2DBackpropInput")
+def _conv_to_input_shape(sizes: Static, filters: Static, grad: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    batch, *_, channels = image_shape(layout, "out_backprop", grad)
+    *_, depth, outputs = with_rank("filter", filters, 4)
+    merge_size(channels, outputs)
+    given = as_dims("input_sizes", sizes)
+    if given is not None and len(given) == 2:
+        return layout.write_shape((batch, *given, depth))
+    first, *rest = given_shape("input_sizes", sizes, 4)
+    return (merge_size(first, batch), *rest)
 
 
 @to_filter("Conv2DBackpropFilter", f"T: {{{FLOATS}}}; {CONV_2D}", SETUPS_2D)
@@ -169,6 +201,16 @@ def depthwise(image: Array, filters: Array, *, call: Call) -> Array:
     return layout.write(convolve(image, filters.reshape(grouped), axes))
 
 
+@shape_rule("DepthwiseConv2dNative")
+def _depthwise_shape(image: Static, filters: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    shape, weights = image_shape(layout, "input", image), with_rank("filter", filters, 4)
+    _check_depth(shape[-1], weights[2])
+    depth, copies = max(shape[-1], weights[2]), weights[3]
+    channels = -1 if depth == copies == -1 else max(depth * copies, -1)
+    return layout.write_shape((*slid_shape(layout, shape, weights[:2], "dilations"), channels))
+
+
 @to_input("DepthwiseConv2dNativeBackpropInput", DEPTHWISE, SETUPS_DEPTHWISE, "int32")
 def depthwise_to_input(sizes: Array, filters: Array, grad: Array, *, call: Call) -> Array:
     layout = Layout(call.attrs)
@@ -178,6 +220,11 @@ def depthwise_to_input(sizes: Array, filters: Array, grad: Array, *, call: Call)
     return layout.write(input_gradient(shape, filters.reshape(grouped), grad, axes))
 
 
+@shape_rule("Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")
+def _to_input_shape(sizes: Static, filters: Static, grad: Static, *, call: Usage) -> Dims:
+    return given_shape("input_sizes", sizes, Layout(call.attrs).rank)
+
+
 @to_filter("DepthwiseConv2dNativeBackpropFilter", DEPTHWISE, SETUPS_DEPTHWISE)
 def depthwise_to_filter(image: Array, sizes: Array, grad: Array, *, call: Call) -> Array:
     layout = Layout(call.attrs)
@@ -185,6 +232,11 @@ def depthwise_to_filter(image: Array, sizes: Array, grad: Array, *, call: Call) 
     axes, grouped = _depthwise_windows(layout, image.shape, shape)
     grad = _read_gradient(layout, grad, image.shape, grouped, axes)
     return filter_gradient(image, grouped, grad, axes).reshape(shape)
+
+
+@shape_rule("Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter")
+def _to_filter_shape(image: Static, sizes: Static, grad: Static, *, call: Usage) -> Dims:
+    return given_shape("filter_sizes", sizes, Layout(call.attrs).rank)
 
 
 def _differentiate(conv: str, to_input: str, to_filter: str) -> None:

@@ -22,8 +22,11 @@ from tfe.ops._interpolation import (
     round_half_up,
 )
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import merge_size, shape_rule, with_rank
+from tfe.ops._window_shapes import given_shape
 from tfe.runtime.dtypes import Array, DType, float32, int32
 from tfe.runtime.errors import OutOfRangeError
+from tfe.runtime.static import Dims, Static
 
 IMAGE_TYPES = f"T: {{{PIXELS}, half, float, double}}"
 METHOD = "method: {'bilinear', 'nearest'} = 'bilinear'"
@@ -100,6 +103,12 @@ def _check_grads(grads: Array, shape: tuple[int, ...], boxes: Array, box_ind: Ar
     require(len(grads) == len(box_ind), "'grads' must have a crop for each box")
 
 
+def _box_count(boxes: Static, box_ind: Static) -> int:
+    rows, columns = with_rank("boxes", boxes, 2)
+    require(columns in (-1, 4), "'boxes' must have 4 columns")
+    return merge_size(rows, *with_rank("box_ind", box_ind, 1))
+
+
 @op(
     "CropAndResize",
     "image: T; boxes: float; box_ind: int32; crop_size: int32",
@@ -139,6 +148,12 @@ def crop_and_resize(
         blend(upper, lower, down, crops)
     crops[~grid.inside] = extrapolation_value
     return crops
+
+
+@shape_rule("CropAndResize")
+def _crops_shape(image: Static, boxes: Static, box_ind: Static, crop_size: Static) -> Dims:
+    channels = with_rank("image", image, 4)[3]
+    return (_box_count(boxes, box_ind), *given_shape("crop_size", crop_size, 2), channels)
 
 
 # As in TensorFlow, boxes get the bilinear gradient even with "nearest", so that they can be learnt.
@@ -193,6 +208,11 @@ def crop_to_image(
     return result
 
 
+@shape_rule("CropAndResizeGradImage")
+def _crop_to_image_shape(grads: Static, boxes: Static, box_ind: Static, image_size: Static) -> Dims:
+    return given_shape("image_size", image_size, 4)
+
+
 gradient(
     "CropAndResizeGradImage",
     grads=lambda g, grads_shape, boxes, box_ind, method: ops.CropAndResize(
@@ -237,6 +257,11 @@ def crop_to_boxes(grads: Array, image: Array, boxes: Array, box_ind: Array) -> A
         along = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
         result[:, axis::2] = pulls @ np.stack([1 - along, along], 1) * (image.shape[axis + 1] - 1)
     return result
+
+
+@shape_rule("CropAndResizeGradBoxes")
+def _crop_to_boxes_shape(grads: Static, image: Static, boxes: Static, box_ind: Static) -> Dims:
+    return _box_count(boxes, box_ind), 4
 
 
 class _Line(NamedTuple):

@@ -11,13 +11,29 @@ import numpy as np
 from tfe.ops._checks import require
 from tfe.ops._declare import op
 from tfe.ops._gradients import Value, conj, gradient, ops
-from tfe.ops._matrices import REGULAR, SOLVABLE, adjoint_of, check_matrices, check_square, dot
+from tfe.ops._matrices import (
+    REGULAR,
+    SOLVABLE,
+    adjoint_of,
+    batch_of,
+    check_matrices,
+    check_square,
+    dot,
+    square_shape,
+    static_matrices,
+    static_squares,
+)
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 T = f"T: {{{SOLVABLE}}}"
 
 _DAMPING = 1e-20  # As in TensorFlow, so that gradients agree where values are almost equal.
+
+# Vectors that were not asked for are scalars, but TensorFlow's graphs record their shape as [0].
+_UNASKED: Dims = None
 
 
 def _adjoint(x: Value) -> Value:
@@ -88,6 +104,9 @@ def cholesky(x: Array) -> Array:
     return np.concatenate([*map(cholesky, np.array_split(matrices, 2))]).reshape(x.shape)
 
 
+shape_rule("Cholesky")(square_shape)
+
+
 def _cholesky_gradient(g: Value, out: Value) -> Value:
     """As in TensorFlow, the input is taken to stay Hermitian, so both triangles get a share."""
     middle = _mirror_lower(dot(out, g, adj_x=True)) * 0.5
@@ -150,6 +169,17 @@ def qr(x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
     return np.linalg.qr(x, "complete" if full_matrices else "reduced")
 
 
+def _shorter(rows: int, columns: int) -> int:
+    return 0 if 0 in (rows, columns) else min(rows, columns)
+
+
+@shape_rule("Qr")
+def _qr_shape(x: Static, *, full_matrices: bool) -> tuple[Dims, Dims]:
+    batch, rows, columns = static_matrices("input", x)
+    count = rows if full_matrices else _shorter(rows, columns)
+    return batch_of(batch, rows, count), batch_of(batch, count, columns)
+
+
 def _qr_gradient(
     g0: Value, g1: Value, out0: Value, out1: Value, input_shape: Value, full_matrices: bool
 ) -> Value:
@@ -204,6 +234,12 @@ def self_adjoint_eig(x: Array, *, compute_v: bool) -> tuple[Any, ...]:
     return *_decompose_finite(lambda x: [np.linalg.eigvalsh(x)], x), 0
 
 
+@shape_rule("SelfAdjointEigV2")
+def _eig_shape(x: Static, *, compute_v: bool) -> tuple[Dims, Dims]:
+    batch, side = static_squares("input", x)
+    return batch_of(batch, side), batch_of(batch, side, side) if compute_v else _UNASKED
+
+
 def _eig_gradient(
     g0: Value, input: Value, out0: Value, out1: Value, compute_v: bool, g1: Value = None
 ) -> Value:
@@ -240,6 +276,17 @@ def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> tuple[Any, ...]:
         return *_decompose_finite(lambda x: [np.linalg.svd(x, compute_uv=False)], x), 0, 0
     u, s, v_adjoint = _decompose_finite(lambda x: np.linalg.svd(x, full_matrices), x)
     return s, u, adjoint_of(v_adjoint)
+
+
+@shape_rule("Svd")
+def _svd_shape(x: Static, *, compute_uv: bool, full_matrices: bool) -> tuple[Dims, ...]:
+    batch, rows, columns = static_matrices("input", x)
+    count = _shorter(rows, columns)
+    bases = [
+        batch_of(batch, side, side if full_matrices else count) if compute_uv else _UNASKED
+        for side in (rows, columns)
+    ]
+    return batch_of(batch, count), *bases
 
 
 def _singular_vector_gradient(s: Value, u: Value, gu: Value, v: Value) -> Value:

@@ -12,7 +12,9 @@ from tfe.ops._declare import COMPLEX, INTEGERS, op
 from tfe.ops._gradients import Value, conj, gradient, ops
 from tfe.ops._matrices import multiply
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 Shape = tuple[int, ...]
 
@@ -46,13 +48,18 @@ def _labels(term: str, ellipsis_rank: int) -> list[Label]:
     return [*before, *range(-ellipsis_rank if ellipsis else 0, 0), *after]
 
 
-def _parse(equation: str, shapes: Sequence[Shape]) -> tuple[list[list[Label]], list[Label]]:
-    """The label of each axis of the inputs, and of the output."""
+def _terms(equation: str, count: int) -> tuple[list[str], str]:
     require(equation.count("->") == 1, f"the equation '{equation}' must have one '->'")
     left, right = equation.split("->")
     terms = left.split(",")
     require(len(terms) <= 2, f"the equation '{equation}' has more than two inputs")
-    require(len(terms) == len(shapes), f"the equation '{equation}' needs {len(terms)} inputs")
+    require(len(terms) == count, f"the equation '{equation}' needs {len(terms)} inputs")
+    return terms, right
+
+
+def _parse(equation: str, shapes: Sequence[Shape]) -> tuple[list[list[Label]], list[Label]]:
+    """The label of each axis of the inputs, and of the output."""
+    terms, right = _terms(equation, len(shapes))
     inputs, widest = [], 0
     for term, shape in zip(terms, shapes, strict=True):
         spare = len(shape) - len(term.replace("...", ""))
@@ -60,21 +67,31 @@ def _parse(equation: str, shapes: Sequence[Shape]) -> tuple[list[list[Label]], l
         require(len(inputs[-1]) == len(shape), f"the term '{term}' does not fit rank {len(shape)}")
         widest = max(widest, spare)
     require("..." in right or not widest, f"the output of '{equation}' needs an ellipsis")
-    return inputs, _labels(right, widest)
+    output = _labels(right, widest)
+    for label in output:
+        require(
+            any(label in labels for labels in inputs),
+            f"the output's label '{label}' is in no input",
+        )
+    return inputs, output
 
 
 def _sizes(inputs: list[list[Label]], shapes: Sequence[Shape]) -> dict[Label, int]:
-    """Only the axes under an ellipsis broadcast."""
+    """Only the axes under an ellipsis broadcast. An unknown size is -1."""
     sizes: dict[Label, int] = {}
     for labels, shape in zip(inputs, shapes, strict=True):
         for label, size in zip(labels, shape, strict=True):
             known = sizes.setdefault(label, size)
             if isinstance(label, str):
-                require(size == known, f"the label '{label}' has sizes {known} and {size}")
-            elif known == 1:
-                sizes[label] = size
+                require(
+                    len({size, known} - {-1}) < 2,
+                    f"the label '{label}' has sizes {known} and {size}",
+                )
+                sizes[label] = max(size, known)
             else:
-                require(size in (1, known), "the axes under the ellipses do not broadcast")
+                found = {size, known} - {1}
+                require(len(found - {-1}) < 2, "the axes under the ellipses do not broadcast")
+                sizes[label] = max(found, default=1)
     return sizes
 
 
@@ -82,8 +99,6 @@ def _sizes(inputs: list[list[Label]], shapes: Sequence[Shape]) -> dict[Label, in
 def _plan(equation: str, shapes: tuple[Shape, ...]) -> Plan:
     inputs, output = _parse(equation, shapes)
     sizes = _sizes(inputs, shapes)
-    for label in output:
-        require(label in sizes, f"the output's label '{label}' is in no input")
     numbers = {label: number for number, label in enumerate(sizes)}
 
     def numbered(labels: list[Label]) -> list[int]:
@@ -148,6 +163,20 @@ def einsum(inputs: list[Array], *, equation: str) -> Any:
     result = np.zeros(plan.output_shape, product.dtype)  # A repeated label fills a diagonal.
     np.einsum(result, plan.output, plan.product)[...] = product
     return result
+
+
+@shape_rule("Einsum")
+def _einsum_shape(inputs: list[Static], *, equation: str) -> Dims:
+    terms, right = _terms(equation, len(inputs))
+    pairs = [*zip(terms, inputs, strict=True)]
+    shapes = [
+        (-1,) * len(term.replace("...", "")) if x.shape is None else x.shape for term, x in pairs
+    ]
+    labels, output = _parse(equation, shapes)
+    sizes = _sizes(labels, shapes)
+    if "..." in right and any(x.shape is None and "..." in term for term, x in pairs):
+        return None
+    return tuple(sizes[label] for label in output)
 
 
 def _input_gradient(term: str, shape: Value, rank: int, known: list[tuple[str, Value]]) -> Value:

@@ -13,9 +13,11 @@ from tfe.ops._checks import require, scalar
 from tfe.ops._declare import COMPLEX, FLOATS, INTEGERS, op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule, unchanged, with_rank
 from tfe.ops._text import encode, map_elements
 from tfe.runtime import dtypes, errors
 from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.static import Dims, Static
 
 _WIDEST = 1 << 20  # A width or precision beyond this is a mistake, which would fill the memory.
 _ESCAPES = {b"\n": b"n", b"\r": b"r", b"\t": b"t", b'"': b'"', b"'": b"'", b"\\": b"\\"}
@@ -76,6 +78,9 @@ def as_string(
     return map_elements(show, values.astype(np.float64))
 
 
+shape_rule("AsString")(unchanged)
+
+
 def _printf(spec: bytes, fill: str, number: float) -> bytes:
     """Unlike Python, C shows the sign of a NaN, and pads only digits with zeros."""
     if math.isfinite(number):
@@ -96,14 +101,26 @@ def _printf(spec: bytes, fill: str, number: float) -> bytes:
     ],
 )
 def string_format(inputs: list[Array], *, template: str, placeholder: str, summarize: int) -> bytes:
-    text = encode(template)
-    pieces = text.split(encode(placeholder)) if placeholder else re.findall(b"(?s).", text) or [b""]
-    if len(pieces) != len(inputs) + 1:
-        raise errors.InvalidArgumentError(
-            f"'template' has {len(pieces) - 1} placeholders, for {len(inputs)} inputs"
-        )
+    pieces = _pieces(template, placeholder, len(inputs))
     shown = [_summarize(array, summarize) for array in inputs]
     return pieces[0] + b"".join(map(bytes.__add__, shown, pieces[1:]))
+
+
+@shape_rule("StringFormat")
+def _format_shape(inputs: list[Static], *, template: str, placeholder: str) -> Dims:
+    _pieces(template, placeholder, len(inputs))
+    return ()
+
+
+def _pieces(template: str, placeholder: str, count: int) -> list[bytes]:
+    """The text around so many placeholders."""
+    text = encode(template)
+    pieces = text.split(encode(placeholder)) if placeholder else re.findall(b"(?s).", text) or [b""]
+    if len(pieces) != count + 1:
+        raise errors.InvalidArgumentError(
+            f"'template' has {len(pieces) - 1} placeholders, for {count} inputs"
+        )
+    return pieces
 
 
 def _summarize(array: Array, most: int) -> bytes:
@@ -181,6 +198,11 @@ def print_text(text: Array, *, output_stream: str, end: str) -> None:
             f"'output_stream' is {output_stream!r}, but must be stdout, stderr, "
             f"{', '.join(_LOGS)} or file://PATH"
         )
+
+
+@shape_rule("PrintV2")
+def _check_printed(text: Static) -> None:
+    with_rank("input", text, 0)
 
 
 def _write(stream: TextIO | None, data: bytes) -> None:

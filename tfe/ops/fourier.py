@@ -9,7 +9,11 @@ from tfe.ops._checks import check_rank, require, shape_from
 from tfe.ops._declare import COMPLEX, op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import at_least, shape_rule
+from tfe.ops._window_shapes import given_shape
+from tfe.runtime.call import Usage
 from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.static import Dims, Static
 
 SPECTRUM = f"Tcomplex: {{{COMPLEX}}} = DT_COMPLEX64"
 REAL_AND_SPECTRUM = f"Treal: {{float, double}} = DT_FLOAT; {SPECTRUM}"
@@ -44,6 +48,7 @@ def transform(name: str, opposite: str, rank: int, *, inverse: bool) -> None:
         unscaled = getattr(ops, opposite)(g)
         return unscaled / size if inverse else unscaled * size
 
+    shape_rule(name)(lambda x: at_least("input", x, rank))
     gradient(name, input=adjoint, forward="linear")
 
 
@@ -58,6 +63,11 @@ def _signal_length(fft_length: Array, real: DType, spectrum: DType) -> int:
     lengths = shape_from("fft_length", fft_length)
     require(len(lengths) == 1, "'fft_length' must hold one length")
     return lengths[0]
+
+
+def _bins(length: int) -> int:
+    """Of a real signal's spectrum. An empty or unknown length stays so."""
+    return length // 2 + 1 if length > 0 else length
 
 
 def _check_width(x: Array, needed: int) -> None:
@@ -99,7 +109,7 @@ def rfft(x: Array, fft_length: Array, *, Treal: DType, Tcomplex: DType) -> Array
     length = _signal_length(fft_length, Treal, Tcomplex)
     _check_width(x, length)
     if not x.size or not length:
-        return np.zeros((*x.shape[:-1], length and length // 2 + 1), Tcomplex._numpy)
+        return np.zeros((*x.shape[:-1], _bins(length)), Tcomplex._numpy)
     return np.fft.rfft(x, length)
 
 
@@ -131,6 +141,12 @@ def irfft(x: Array, fft_length: Array, *, Treal: DType, Tcomplex: DType) -> Arra
     if not x.size or not length:
         return np.zeros((*x.shape[:-1], length), Treal._numpy)
     return np.fft.irfft(x, length)
+
+
+@shape_rule("RFFT", "IRFFT")
+def _real_transform_shape(x: Static, fft_length: Static, *, call: Usage) -> Dims:
+    shape, (length,) = at_least("input", x, 1), given_shape("fft_length", fft_length, 1)
+    return shape and (*shape[:-1], _bins(length) if call.op.name == "RFFT" else length)
 
 
 def _irfft_gradient(g: Value, fft_length: Value, input_shape: Value, Tcomplex: DType) -> Value:

@@ -11,14 +11,21 @@ from tfe.ops._matrices import (
     REGULAR,
     SOLVABLE,
     adjoint_of,
+    batch_of,
     broadcast_batch,
     check_matrices,
     check_square,
     dot,
+    square_shape,
+    static_matrices,
+    static_squares,
 )
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import broadcast, merge, merge_size, shape_rule
+from tfe.runtime.call import Usage
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 T = f"T: {{{SOLVABLE}}}"
 
@@ -53,6 +60,9 @@ def determinant(x: Array) -> Any:
     # LAPACK stops at a zero pivot, before that meets an infinity, and can take NaN for one.
     undefined = np.isnan(x).any((-2, -1)) | (np.isinf(x).any((-2, -1)) & (result == 0))
     return np.where(undefined, np.nan, result)
+
+
+shape_rule("MatrixDeterminant")(lambda x: static_squares("input", x)[0])
 
 
 gradient(
@@ -121,6 +131,9 @@ def inverse(x: Array, *, adjoint: bool) -> Array:
     if not x.size:
         return x
     return _solve("input", adjoint_of(x) if adjoint else x, np.eye(x.shape[-1], dtype=bool))
+
+
+shape_rule("MatrixInverse")(square_shape)
 
 
 gradient(
@@ -219,6 +232,13 @@ def triangular_solve(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -
         x[...] = rhs
         _substitute(adjoint_of(matrix) if adjoint else matrix, x, lower != adjoint)
     return x
+
+
+@shape_rule("MatrixSolve", "MatrixTriangularSolve")
+def _solution_shape(matrix: Static, rhs: Static, *, call: Usage) -> Dims:
+    (batch, side), right = static_squares("matrix", matrix), static_matrices("rhs", rhs)
+    combine = merge if call.op.name == "MatrixSolve" else broadcast
+    return batch_of(combine(batch, right.batch), merge_size(side, right.rows), right.columns)
 
 
 def _triangular_solve_gradient(

@@ -9,9 +9,12 @@ from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import singles
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import at_least, broadcast, merge_size, shape_rule, with_rank
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 _ATTRS = f"T: {{{FLOATS}}}"
+_NO_MATRIX = "'features' and 'labels' must broadcast to a matrix"
 
 _LOGITS = [
     Sample(rand(2, 3)),
@@ -60,6 +63,11 @@ def log_softmax(logits: Array) -> Array:
     return shifted
 
 
+@shape_rule("Softmax", "LogSoftmax")
+def _softmax_shape(logits: Static) -> Dims:
+    return at_least("logits", logits, 1)
+
+
 gradient(
     "LogSoftmax",
     logits=lambda g, out: g - _row_sums(g) * ops.Exp(out),
@@ -89,9 +97,16 @@ def _only_loss(outputs: list[Value]) -> list[Value]:
 def cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
     if features.shape != labels.shape:
         features, labels = np.broadcast_arrays(features, labels)
-    require(features.ndim == 2, "'features' and 'labels' must broadcast to a matrix")
+    require(features.ndim == 2, _NO_MATRIX)
     shifted, powers, sums = _exponentials(features)
     return np.add.reduce(labels * (np.log(sums) - shifted), -1), powers / sums - labels
+
+
+@shape_rule("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy_shape(features: Static, labels: Static) -> tuple[Dims, Dims]:
+    shape = broadcast(*((-1, -1) if x.shape is None else x.shape for x in (features, labels))) or ()
+    require(len(shape) == 2, _NO_MATRIX)
+    return shape[:1], shape
 
 
 def _features_gradient(
@@ -143,6 +158,13 @@ def sparse_cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
     return np.log(sums[:, 0]) - shifted[labelled], backprop
 
 
+@shape_rule("SparseSoftmaxCrossEntropyWithLogits")
+def _sparse_cross_entropy_shape(features: Static, labels: Static) -> tuple[Dims, Dims]:
+    rows, classes = with_rank("features", features, 2)
+    batch = merge_size(rows, *with_rank("labels", labels, 1))
+    return (batch,), (batch, classes)
+
+
 def _sparse_gradient(features: Value, out1: Value, g0: Value, g1: Value = None) -> Value:
     result = ops.ExpandDims(g0, -1) * out1
     return result if g1 is None else result + _through_softmax(g1, ops.Softmax(features))
@@ -154,6 +176,9 @@ gradient("SparseSoftmaxCrossEntropyWithLogits", features=_sparse_gradient)
 @op("L2Loss", "t: T", "output: T", _ATTRS, samples=singles(), widen=True)
 def l2_loss(t: Array) -> Any:
     return np.add.reduce(np.square(t), None) / 2
+
+
+shape_rule("L2Loss")(lambda t: ())
 
 
 gradient(

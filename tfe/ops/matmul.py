@@ -8,9 +8,20 @@ import numpy as np
 from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import COMPLEX, FLOATS, SIGNED, UNSIGNED, op
 from tfe.ops._gradients import Value, conj, gradient, ops
-from tfe.ops._matrices import adjoint_of, broadcast_batch, check_matrices, multiply
+from tfe.ops._matrices import (
+    adjoint_of,
+    batch_of,
+    broadcast_batch,
+    check_inner,
+    check_matrices,
+    multiply,
+    static_matrices,
+)
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import broadcast, merge, shape_rule, with_rank
+from tfe.runtime.call import Usage
 from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.static import Dims, Static
 
 TYPES = f"{FLOATS}, int32, int64, {COMPLEX}"
 
@@ -36,6 +47,14 @@ def matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Any:
     check_rank("a", a, 2)
     check_rank("b", b, 2)
     return multiply(a.T if transpose_a else a, b.T if transpose_b else b)
+
+
+@shape_rule("MatMul")
+def _matmul_shape(a: Static, b: Static, *, transpose_a: bool, transpose_b: bool) -> Dims:
+    left = with_rank("a", a, 2)[:: -1 if transpose_a else 1]
+    right = with_rank("b", b, 2)[:: -1 if transpose_b else 1]
+    check_inner(left[1], right[0])
+    return left[0], right[1]
 
 
 gradient(
@@ -131,6 +150,14 @@ def mixed_batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, Tout: DT
     x, y = x.astype(common, copy=False), y.astype(common, copy=False)
     product = batch_matmul(x, y, adj_x=adj_x, adj_y=adj_y)
     return product if Tout.is_complex else product.real
+
+
+@shape_rule("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+def _batch_matmul_shape(x: Static, y: Static, *, adj_x: bool, adj_y: bool, call: Usage) -> Dims:
+    left, right = static_matrices("x", x, adj_x), static_matrices("y", y, adj_y)
+    check_inner(left.columns, right.rows)
+    combine = merge if call.op.name == "BatchMatMul" else broadcast
+    return batch_of(combine(left.batch, right.batch), left.rows, right.columns)
 
 
 def _product_as(dtype: DType, x: Value, y: Value, adj_x: bool, adj_y: bool) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfe.ops._checks import check_rank
+from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import FLOATS, INTEGERS
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._pooling import (
@@ -17,11 +17,14 @@ from tfe.ops._pooling import (
     forward_samples,
     pool,
     pool_windows,
+    pooled_shape,
     reduce_windows,
     window_attrs,
     window_sizes,
 )
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import merge, shape_rule, with_rank
+from tfe.ops._window_shapes import Shape, image_shape
 from tfe.ops._windows import (
     ANY_PADDING,
     FORMAT_2D,
@@ -38,9 +41,10 @@ from tfe.ops._windows import (
     output_shape,
     reduce_axis,
 )
-from tfe.runtime.call import Call
+from tfe.runtime.call import Call, Usage
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import UnimplementedError
+from tfe.runtime.static import Dims, Static
 
 
 @pool(
@@ -96,6 +100,24 @@ def _max_pool(image: Array, attrs: Attrs) -> Array:
     return layout.write(reduce_axis(np.fmax, lowest(attrs["T"]), image, 3, axis))
 
 
+@shape_rule("MaxPool")
+def _max_pool_shape(image: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    if call.attrs["data_format"] != "NCHW_VECT_C":
+        return _maxima_shape(layout, image_shape(layout, "input", image))
+    *shape, lanes = with_rank("input", image, 5)
+    require(lanes in (-1, 4, 32), "the last size of 'input' must be 4 or 32 in NCHW_VECT_C")
+    return (*_maxima_shape(layout, layout.reorder("input", shape)), lanes)
+
+
+def _maxima_shape(layout: Layout, image: Shape) -> Shape:
+    pooled, depth = pooled_shape(layout, image), layout.positive("ksize")[-1]
+    if depth == 1:
+        return pooled
+    require(not 0 <= image[-1] < depth, "'ksize' is larger than the number of channels")
+    return layout.write_shape((*image[:-1], image[-1] // depth))  # -1 stays -1.
+
+
 def _at_maxima(image: Value, output: Value, values: Value, attrs: Attrs) -> Value:
     """MaxPoolGradGrad, which lacks explicit padding. NaN pads, as it equals no maximum."""
     attrs = dict(attrs)
@@ -119,6 +141,12 @@ def max_pool_3d(image: Array, *, call: Call) -> Array:
     layout = Layout(call.attrs)
     image = layout.read("input", image)
     return layout.write(reduce_windows(np.fmax, -np.inf, image, pool_windows(layout, image.shape)))
+
+
+@shape_rule("MaxPool3D")
+def _max_pool_3d_shape(image: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    return pooled_shape(layout, image_shape(layout, "input", image))
 
 
 gradient(
@@ -240,6 +268,11 @@ def max_pool_3d_grad(image: Array, output: Array, grad: Array, *, call: Call) ->
     return layout.write(result)
 
 
+@shape_rule("MaxPoolGrad", "MaxPool3DGrad")
+def _max_pool_grad_shape(image: Static, output: Static, grad: Static, *, call: Usage) -> Dims:
+    return with_rank("orig_input", image, Layout(call.attrs).rank)
+
+
 _differentiate("MaxPool3DGrad", lambda x, y, g, attrs: ops.MaxPool3DGradGrad(x, y, g, **attrs))
 
 
@@ -274,6 +307,13 @@ def max_pool_grad_grad(image: Array, output: Array, grad: Array, *, call: Call) 
     for _, windows, positions in reversed([*each_tap(axes)]) if result.size else ():
         np.copyto(result[windows], grad[positions], where=image[positions] == output[windows])
     return layout.write(result)
+
+
+@shape_rule("MaxPoolGradGrad", "MaxPool3DGradGrad")
+def _max_pool_grad_grad_shape(image: Static, output: Static, grad: Static, *, call: Usage) -> Dims:
+    layout = Layout(call.attrs)
+    merge(image.shape, grad.shape)
+    return merge(pooled_shape(layout, image_shape(layout, "orig_input", image)), output.shape)
 
 
 _differentiate("MaxPoolGradGrad", lambda x, y, g, attrs: ops.MaxPoolGrad(x, y, g, **attrs))

@@ -12,10 +12,13 @@ from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import FLOATS, INTEGERS, op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import merge_size, shape_rule, with_rank
+from tfe.ops._window_shapes import slid_shape
 from tfe.ops._windows import PADDING, Attrs, Axes, Index, Layout, each_tap, lowest, output_shape
-from tfe.runtime.call import Call
+from tfe.runtime.call import Call, Usage
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import UnimplementedError
+from tfe.runtime.static import Dims, Static
 
 ATTRS = f"T: {{{FLOATS}, {INTEGERS}}}; strides: list(int) >= 4; rates: list(int) >= 4; {PADDING}"
 
@@ -63,6 +66,13 @@ def dilate(image: Array, filters: Array, *, call: Call) -> Array:
     for _, windows, sums in _sums(image, filters, axes):
         np.fmax(result[windows], sums, out=result[windows])
     return result
+
+
+@shape_rule("Dilation2D")
+def _dilate_shape(image: Static, filters: Static, *, call: Usage) -> Dims:
+    shape, weights = with_rank("input", image, 4), with_rank("filter", filters, 3)
+    windows = slid_shape(Layout(call.attrs), shape, weights[:2], "rates", must_fit=False)
+    return (*windows, merge_size(shape[3], weights[2]))
 
 
 gradient(
@@ -113,10 +123,16 @@ def dilate_to_input(image: Array, filters: Array, grad: Array, *, call: Call) ->
     return _accumulate(image.shape, (batch, *positions, channel), grad)
 
 
+shape_rule("Dilation2DBackpropInput")(lambda image, filters, grad: image.shape)
+
+
 @_backprop("Dilation2DBackpropFilter", "filter_backprop: T")
 def dilate_to_filter(image: Array, filters: Array, grad: Array, *, call: Call) -> Array:
     taps = _winners(image, filters, grad, _windows(image, filters, call), call)
     return _accumulate(filters.shape, (*taps, np.arange(filters.shape[2])), grad)
+
+
+shape_rule("Dilation2DBackpropFilter")(lambda image, filters, grad: filters.shape)
 
 
 def _patches(image: Value, taps: Value, windows: Value, fill: float, attrs: Attrs) -> Value:

@@ -1,4 +1,4 @@
-"""Batch normalisation and local response normalisation, and their gradients.
+"""Batch normalisation and its gradient.
 
 As in TensorFlow, no gradient flows into the means and variances that batch normalisation is given,
 or out of those that it returns.
@@ -14,18 +14,17 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._index_rules import cast
 from tfe.ops._samples import Sample, rand
-from tfe.ops._windows import FORMAT_2D, UP_TO_FLOAT, Attrs, Axis, reduce_axis
-from tfe.runtime.call import Call
+from tfe.ops._shapes import merge, merge_size, shape_rule, with_rank
+from tfe.ops._window_shapes import Shape, image_shape
+from tfe.ops._windows import FORMAT_2D, UP_TO_FLOAT, Attrs, Layout
+from tfe.runtime.call import Call, Usage
 from tfe.runtime.dtypes import Array, float32
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 EPSILON = "epsilon: float = 0.0001"
 AVERAGING = f"{EPSILON}; exponential_avg_factor: float = 1.0"
 MODE = "data_format: {'NHWC', 'NCHW', 'NDHWC', 'NCDHW'} = 'NHWC'; is_training: bool = true"
-LOCAL = (
-    "depth_radius: int = 5; bias: float = 1.0; alpha: float = 1.0; beta: float = 0.5; "
-    f"T: {UP_TO_FLOAT} = DT_FLOAT"
-)
 
 
 def _without_reserves(outputs: list[Array]) -> list[Array]:
@@ -75,6 +74,15 @@ def _channel_sums(x: Array) -> Any:
     return x.sum(tuple(range(x.ndim - 1)), np.float64).astype(x.dtype)
 
 
+def _static_shapes(x: Static, attrs: Attrs, **vectors: Static) -> tuple[Shape, Shape]:
+    """Of the image, and of a vector along its channels. In a graph, the format fixes the rank."""
+    layout = Layout(attrs)
+    *others, channels = image_shape(layout, "x", x)
+    for name, vector in vectors.items():
+        channels = merge_size(channels, *with_rank(name, vector, 1))
+    return layout.write_shape((*others, channels)), (channels,)
+
+
 @op(
     "FusedBatchNorm",
     "x: T; scale: T; offset: T; mean: T; variance: T",
@@ -118,6 +126,16 @@ def _blend(old: Array, new: Array, factor: float) -> Array:
     return new if factor == 1 else (1 - factor) * old + factor * new
 
 
+@shape_rule("FusedBatchNorm")
+def _batch_norm_shape(
+    x: Static, scale: Static, offset: Static, mean: Static, variance: Static, *, call: Usage
+) -> tuple[Dims, ...]:
+    unread = call.attrs["is_training"] and call.attrs["exponential_avg_factor"] == 1
+    running = {} if unread else {"mean": mean, "variance": variance}
+    y, vector = _static_shapes(x, call.attrs, scale=scale, offset=offset, **running)
+    return y, *[vector] * 4
+
+
 @op(
     "FusedBatchNormV3",
     "x: T; scale: U; offset: U; mean: U; variance: U",
@@ -138,6 +156,11 @@ def _blend(old: Array, new: Array, factor: float) -> Array:
 )
 def batch_norm_v3(*inputs: Array, call: Call) -> tuple[Any, ...]:
     return *batch_norm(*inputs, call=call), 0
+
+
+@shape_rule("FusedBatchNormV3")
+def _batch_norm_v3_shape(*inputs: Static, call: Usage) -> tuple[Dims, ...]:
+    return *_batch_norm_shape(*inputs, call=call), None
 
 
 def _through_batch_norm(
@@ -218,6 +241,17 @@ def batch_norm_grad(
     return np.moveaxis(grad * (scale * inverse), -1, axis), covariance * inverse, to_offset, (), ()
 
 
+@shape_rule("FusedBatchNormGrad", "FusedBatchNormGradV3")
+def _batch_norm_grad_shape(
+    grad: Static, x: Static, scale: Static, mean: Static, variance: Static, *_: Static, call: Usage
+) -> tuple[Dims, ...]:
+    both = Static(x.dtype, merge(grad.shape, x.shape))
+    image, vector = _static_shapes(
+        both, call.attrs, scale=scale, reserve_space_1=mean, reserve_space_2=variance
+    )
+    return image, vector, vector, (0,), (0,)
+
+
 def _through_batch_norm_grad(
     g0: Value,
     g1: Value,
@@ -264,80 +298,3 @@ def _through_batch_norm_grad(
 
 for _name in ("FusedBatchNormGrad", "FusedBatchNormGradV3"):
     gradient(_name, {("y_backprop", "x", "scale"): _through_batch_norm_grad})
-
-
-def _neighbour_sums(x: Array, radius: int) -> Array:
-    require(0 <= radius < 2**31 - 1, "'depth_radius' must be in [0, 2**31 - 1)")
-    channels = x.shape[3]
-    radius = min(radius, channels)
-    if channels <= 256 and np.isfinite(x).all():  # BLAS beats many passes over short rows.
-        band = abs(np.arange(channels)[:, None] - np.arange(channels)) <= radius
-        return np.tensordot(x, band.astype(x.dtype), 1)
-    return reduce_axis(np.add, 0, x, 3, Axis(channels, 2 * radius + 1, 1, 1, radius, channels))
-
-
-_LOCAL_ATTRS: dict[str, Any] = {"depth_radius": 1, "bias": 2.0, "alpha": 0.25, "beta": 0.75}
-
-
-@op(
-    "LRN",
-    "input: T",
-    "output: T",
-    LOCAL,
-    samples=[
-        Sample(rand(1, 2, 2, 5), **_LOCAL_ATTRS),
-        Sample(_IMAGE),
-        Sample(rand(2, 3), fails=True),
-    ],
-    widen=True,
-)
-def local_response(x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Any:
-    check_rank("input", x, 4)
-    return x * (bias + alpha * _neighbour_sums(x * x, depth_radius)) ** -beta
-
-
-gradient("LRN", input=lambda g, input, out, attrs: ops.LRNGrad(g, input, out, **attrs))
-
-
-@op(
-    "LRNGrad",
-    "input_grads: T; input_image: T; output_image: T",
-    "output: T",
-    LOCAL,
-    samples=[
-        Sample(*[rand(1, 2, 2, 5)] * 3, tolerance=4, **_LOCAL_ATTRS),
-        Sample(_IMAGE, _IMAGE, _IMAGE, tolerance=4),
-        Sample(_IMAGE, _IMAGE, rand(1, 3, 2, 3), fails=True),
-    ],
-    widen=True,
-)
-def local_response_grad(
-    grad: Array, x: Array, y: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
-) -> Any:
-    check_rank("input_grads", grad, 4)
-    require(grad.shape == x.shape == y.shape, "the three inputs must have the same shape")
-    norm = bias + alpha * _neighbour_sums(x * x, depth_radius)
-    through_norm = _neighbour_sums(grad * y / norm, depth_radius)
-    return grad * norm**-beta - 2 * alpha * beta * x * through_norm
-
-
-def _through_local_response_grad(
-    g: Value, input_grads: Value, input_image: Value, output_image: Value, attrs: Attrs
-) -> list[Value]:
-    dtype, alpha, beta = g.dtype, attrs["alpha"], attrs["beta"]
-    g, grad, x, y = (cast(image, float32) for image in (g, input_grads, input_image, output_image))
-    channels = ops.Range(0, ops.Shape(x)[3], 1)
-    band = ops.Cast(abs(channels[:, None] - channels) <= attrs["depth_radius"], float32)
-
-    def neighbour_sums(image: Value) -> Value:
-        return ops.BatchMatMulV2(image, band)
-
-    norm = attrs["bias"] + alpha * neighbour_sums(x * x)
-    scaled = -2 * alpha * beta * g
-    direct, indirect = g * norm**-beta, neighbour_sums(scaled * x) / norm
-    for_norm = -(beta * direct + indirect * y) * grad / norm
-    for_x = scaled * neighbour_sums(grad * y / norm) + 2 * alpha * x * neighbour_sums(for_norm)
-    return [cast(found, dtype) for found in (direct + indirect * y, for_x, indirect * grad)]
-
-
-gradient("LRNGrad", {("input_grads", "input_image", "output_image"): _through_local_response_grad})

@@ -20,7 +20,11 @@ from tfe.ops._interpolation import (
     round_half_up,
 )
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule, with_rank
+from tfe.ops._window_shapes import given_shape
+from tfe.runtime.call import Usage
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 MODES = "align_corners: bool = false; half_pixel_centers: bool = false"
 _ONE_MODE = "'align_corners' and 'half_pixel_centers' cannot both be set"
@@ -131,6 +135,14 @@ def bilinear_grad(
     return result
 
 
+@shape_rule("ResizeBilinearGrad")
+def _bilinear_grad_shape(grads: Static, original_image: Static) -> Dims:
+    """The batch and the channels are those of 'grads', should the two differ."""
+    batch, _, _, channels = with_rank("grads", grads, 4)
+    shape = with_rank("original_image", original_image, 4)
+    return (shape[0] if batch < 0 else batch, *shape[1:3], shape[3] if channels < 0 else channels)
+
+
 gradient(
     "ResizeBilinearGrad",
     grads=lambda g, grads_shape, attrs: ops.ResizeBilinear(g, grads_shape[1:3], **attrs),
@@ -189,6 +201,12 @@ def nearest_grad(
         )
         _add_into(result, rows, columns, grads)
     return result
+
+
+@shape_rule("ResizeBilinear", "ResizeNearestNeighbor", "ResizeNearestNeighborGrad")
+def _resized_shape(images: Static, size: Static, *, call: Usage) -> Dims:
+    batch, _, _, channels = with_rank(call.input_names[0], images, 4)
+    return (batch, *given_shape("size", size, 2), channels)
 
 
 gradient(

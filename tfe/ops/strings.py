@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._re2 import Regex, compile_re2
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import merge, shape_rule, unchanged
 from tfe.ops._text import decode, encode, map_elements
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
@@ -38,6 +40,12 @@ def join(inputs: list[Array], *, separator: str) -> Array | bytes:
     shape = shapes.pop()
     columns = [np.broadcast_to(strings, shape).reshape(-1).tolist() for strings in inputs]
     return np.fromiter(map(glue.join, zip(*columns, strict=True)), object).reshape(shape)
+
+
+@shape_rule("StringJoin")
+def _join_shape(inputs: list[Static]) -> Dims:
+    shapes = [strings.shape for strings in inputs if strings.shape != ()]
+    return reduce(merge, shapes) if shapes else ()
 
 
 @op(
@@ -171,6 +179,9 @@ def _replace(regex: Regex, parts: list[str | int], every: bool, data: bytes) -> 
     return encode("".join(pieces) + text[start:])
 
 
+shape_rule("StaticRegexFullMatch", "StaticRegexReplace", "StringLength", "StringToNumber")(
+    unchanged
+)
 not_differentiable(
     "StaticRegexFullMatch", "StaticRegexReplace", "StringJoin", "StringLength", "StringToNumber"
 )

@@ -6,12 +6,16 @@ from tfe.ops._checks import check_rank, require, scalar
 from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample
+from tfe.ops._shapes import merge_size, shape_rule, with_rank
+from tfe.runtime.call import Usage
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 INPUTS = "boxes: T; scores: T; max_output_size: int32"
 THRESHOLDS = "iou_threshold: T_threshold; score_threshold: T_threshold"
 TYPE = "{half, float} = DT_FLOAT"
 PAD = "pad_to_max_output_size: bool = false"
+_NEGATIVE = "'max_output_size' cannot be negative"
 
 _BOXES = (
     [[0, 0, 4, 4], [0, 1, 4, 5], [4, 7, 0, 3], [8, 8, 9, 9], [0, 0, 4, 3]],
@@ -84,7 +88,7 @@ def suppress_v5(
     overlap = scalar("iou_threshold", iou_threshold)
     lowest = scalar("score_threshold", score_threshold)
     sigma = scalar("soft_nms_sigma", soft_nms_sigma)
-    require(most >= 0, "'max_output_size' cannot be negative")
+    require(most >= 0, _NEGATIVE)
     require(0 <= overlap <= 1, "'iou_threshold' must be in [0, 1]")
     require(sigma >= 0, "'soft_nms_sigma' cannot be negative")
     chosen, chosen_scores = _choose(boxes, scores, most, overlap, lowest, sigma)
@@ -93,6 +97,25 @@ def suppress_v5(
     indices, results = np.zeros(size, np.int32), np.zeros(size, scores.dtype)
     indices[:count], results[:count] = chosen, chosen_scores
     return indices, results, count
+
+
+@shape_rule("NonMaxSuppressionV3")
+def _selected_shape(boxes: Static, scores: Static, *scalars: Static, call: Usage) -> Dims:
+    rows, columns = with_rank("boxes", boxes, 2)
+    require(columns in (-1, 4), "'boxes' must have 4 columns")
+    merge_size(rows, *with_rank("scores", scores, 1))
+    for name, x in zip(call.input_names[2:], scalars, strict=True):
+        with_rank(name, x, 0)
+    most = scalars[0].constant() if call.attrs.get("pad_to_max_output_size") else None
+    if most is None:
+        return (-1,)
+    require(most >= 0, _NEGATIVE)
+    return (int(most),)
+
+
+@shape_rule("NonMaxSuppressionV4", "NonMaxSuppressionV5")
+def _counted_shapes(*inputs: Static, call: Usage) -> tuple[Dims, ...]:
+    return *[_selected_shape(*inputs, call=call)] * (call.output_count - 1), ()
 
 
 def _choose(
