@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from tfe.graph.folding import constant, elements
 from tfe.runtime import errors
-from tfe.runtime.cpu import keywords_of
-from tfe.runtime.dtypes import Array
-from tfe.runtime.static import Holding, show_dims
+from tfe.runtime.cpu import keywords_of, quiet
+from tfe.runtime.shapes import MAX_RANK
+from tfe.runtime.static import Dims, Holding, show_dims
 
 if TYPE_CHECKING:
-    from tfe.graph.graph import Node, Output
+    from tfe.graph.graph import Node
+
+__all__ = ["constant", "elements", "infer_shapes"]
 
 
 def infer_shapes(node: "Node") -> None:
@@ -16,9 +19,10 @@ def infer_shapes(node: "Node") -> None:
     rule, usage = node.op.shape_rule, node.usage
     if rule is None:
         return
-    keywords = {name: node.attrs[name] for name in keywords_of(rule) if name in node.attrs}
+    offered = {**node.attrs, "call": usage}
+    keywords = {name: offered[name] for name in keywords_of(rule) if name in offered}
     try:
-        result = rule(*usage.group_inputs(node.inputs), **keywords)
+        result = quiet().run(rule, *usage.group_inputs(node.inputs), **keywords)
     except Exception as error:
         named = list(zip(usage.input_names, node.inputs, strict=True))[:8]
         shapes = ", ".join(f"{name}: {show_dims(source.shape)}" for name, source in named)
@@ -34,16 +38,13 @@ def infer_shapes(node: "Node") -> None:
     for output, found in zip(node.outputs, flat, strict=True):
         if isinstance(found, Holding):
             found, output.contents = found
-        output.shape = None if found is None else tuple(found)
+        output.shape = _checked(node, found)
 
 
-def constant(output: "Output") -> Array | None:
-    node = output.node
-    return node.attrs["value"]._array() if node.op.name == "Const" else None
-
-
-def elements(output: "Output") -> list[int | None] | None:
-    value = constant(output)
-    if value is not None:
-        return list(value.reshape(-1).tolist())
-    return [None] * output.shape[0] if output.shape and output.shape[0] >= 0 else None
+def _checked(node: "Node", shape: Dims) -> Dims:
+    if shape and (len(shape) > MAX_RANK or max(shape) >= 2**63):
+        raise errors.InvalidArgumentError(
+            f"{node.op.name} would give the shape {show_dims(shape):.200}, but a tensor has at "
+            f"most {MAX_RANK} sizes, each below 2**63 [bad-shape]"
+        )
+    return None if shape is None else tuple(shape)

@@ -9,6 +9,7 @@ from tfe.ops._checks import scalar
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Static
 
 
 def zeros(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
@@ -38,6 +39,21 @@ def margins(name: str, array: Array, count: int) -> list[list[int]]:
     if any(min(pair) < 0 for pair in pairs):
         raise InvalidArgumentError(f"'{name}' is {pairs}, but amounts cannot be negative")
     return pairs
+
+
+def margin_sums(name: str, amounts: Static, count: int) -> list[int]:
+    """For each axis, the sum of its two margins, or -1 if that is not known yet."""
+    value = amounts.constant()
+    return [-1] * count if value is None else [*map(sum, margins(name, value, count))]
+
+
+def trimmed(name: str, size: int, amount: int) -> int:
+    """What is left of a size. Either number may be -1 for unknown."""
+    if -1 in (size, amount):
+        return -1
+    if amount > size:
+        raise InvalidArgumentError(f"'{name}' takes {amount} from a size of only {size}")
+    return size - amount
 
 
 def interior(shape: Sequence[int], pairs: list[list[int]]) -> tuple[slice, ...]:

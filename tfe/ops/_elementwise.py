@@ -8,8 +8,10 @@ import numpy as np
 
 from tfe.ops._declare import COMPLEX, FLOATS, INTEGERS, op
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import broadcasting, shape_rule, unchanged
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims
 
 Declare = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -35,15 +37,16 @@ def singles(low: float = -4, high: float = 4) -> list[Sample]:
 def unary(
     name: str, types: str, *more: Sample, low: float = -4, high: float = 4, **options: Any
 ) -> Declare:
-    return _declare(name, "x: T", "y: T", types, [*singles(low, high), *more], **options)
+    return _declare(name, unchanged, "x: T", "y: T", types, [*singles(low, high), *more], **options)
 
 
 def binary(name: str, types: str, *more: Sample, **options: Any) -> Declare:
-    return _declare(name, "x: T; y: T", "z: T", types, [*PAIRS, *more], **options)
+    return _declare(name, broadcasting, "x: T; y: T", "z: T", types, [*PAIRS, *more], **options)
 
 
 def _declare(
     name: str,
+    rule: Callable[..., Dims],
     inputs: str,
     outputs: str,
     types: str,
@@ -57,7 +60,13 @@ def _declare(
         samples = [*map(copy, samples)]
         for sample in samples:
             sample.tf_gradient = tf_gradient
-    return op(name, inputs, outputs, f"T: {{{types}}}", samples=samples, widen=widen)
+
+    def declare(kernel: Callable[..., Any]) -> Callable[..., Any]:
+        op(name, inputs, outputs, f"T: {{{types}}}", samples=samples, widen=widen)(kernel)
+        shape_rule(name)(rule)
+        return kernel
+
+    return declare
 
 
 def check_same_shape(names: str, first: Array, second: Array) -> None:

@@ -1,12 +1,15 @@
 """Picking slices along an axis, for tensors and for variables."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from tfe.ops._checks import axis_in, check_indices, check_rank
+from tfe.ops._checks import axis_in, check_indices, check_rank, require
+from tfe.ops._shapes import merge_size, of_rank
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims
 
 
 def gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
@@ -17,7 +20,7 @@ def gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
     check_rank("params", params, 1, math.inf)
     axis = axis_in("axis", axis, params.ndim)
     if batch_dims:
-        batch_dims = _batch_rank(params, indices, axis, batch_dims)
+        batch_dims = _batch_rank(params.shape, indices.shape, axis, batch_dims)
     shape = params.shape[:axis] + indices.shape[batch_dims:] + params.shape[axis + 1 :]
     if 0 in shape:
         return np.empty(shape, params.dtype)
@@ -29,14 +32,29 @@ def gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
     return params[(slice(None),) * axis + (indices.ravel(),)].reshape(shape)
 
 
-def _batch_rank(params: Array, indices: Array, axis: int, batch_dims: int) -> int:
-    count = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
-    if not 0 <= count <= min(indices.ndim, axis):
+def gathered(params: Dims, indices: Dims, axis: int | None, batch_dims: int) -> Dims:
+    """The static shape of what `gather` gives."""
+    require(params != (), "'params' must have rank at least 1")
+    if params is None:
+        return None
+    axis = None if axis is None else axis_in("axis", axis, len(params))
+    if indices is None:
+        return None
+    count = _batch_rank(params, indices, len(params) - 1 if axis is None else axis, batch_dims)
+    if axis is None:
+        return of_rank(len(params) - 1 + len(indices) - count)
+    batch = map(merge_size, params[:count], indices)
+    return (*batch, *params[count:axis], *indices[count:], *params[axis + 1 :])
+
+
+def _batch_rank(params: Sequence[int], indices: Sequence[int], axis: int, batch_dims: int) -> int:
+    count = batch_dims + len(indices) if batch_dims < 0 else batch_dims
+    if not 0 <= count <= min(len(indices), axis):
         raise InvalidArgumentError(
             f"'batch_dims' is {batch_dims}, but must fit the rank of 'indices' "
             f"and not pass 'axis', which is {axis}"
         )
-    if params.shape[:count] != indices.shape[:count]:
+    if any(a != b and -1 not in (a, b) for a, b in zip(params[:count], indices, strict=False)):
         raise InvalidArgumentError(
             f"'params' and 'indices' must agree in their first {count} sizes"
         )

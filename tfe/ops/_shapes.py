@@ -6,17 +6,20 @@
     def _matmul_shape(a: Static, b: Static, *, transpose_a: bool, transpose_b: bool) -> Dims: ...
 
 A rule is called as a kernel is, with a `Static` for each input tensor, and by keyword the
-attributes that it names. It returns Dims or a Holding for the one output, or a tuple with an item
-for each output argument. For a list argument the item is a list. A misfit raises
-InvalidArgumentError, to which the graph adds the node's name and its inputs' shapes.
+attributes that it names, or `call` for the whole Usage. It returns Dims or a Holding for the one
+output, or a tuple with an item for each output argument. For a list argument the item is a list. A
+misfit raises InvalidArgumentError, to which the graph adds the node's name and its inputs' shapes.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 from tfe.runtime import registry
 from tfe.runtime.errors import InvalidArgumentError
-from tfe.runtime.static import Dims, Static, show_dims
+from tfe.runtime.shapes import MAX_RANK
+from tfe.runtime.static import Dims, Holding, Static, show_dims
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,6 +39,23 @@ def unchanged(x: Static, *others: Any) -> Dims:
     return x.shape
 
 
+def passed_on(x: Static) -> Dims | Holding:
+    """Unchanged, and so is what a resource or variant holds."""
+    return Holding(x.shape, x.contents) if x.contents else x.shape
+
+
+def scalar_shape(*inputs: Any) -> Dims:
+    return ()
+
+
+def alike(*inputs: Static) -> Dims:
+    return reduce(merge, (x.shape for x in inputs))
+
+
+def broadcasting(*inputs: Static) -> Dims:
+    return reduce(broadcast, (x.shape for x in inputs))
+
+
 def with_rank(name: str, x: Static, rank: int) -> tuple[int, ...]:
     if x.shape is not None and len(x.shape) != rank:
         raise InvalidArgumentError(f"'{name}' must have rank {rank}")
@@ -46,6 +66,24 @@ def at_least(name: str, x: Static, rank: int) -> Dims:
     if x.shape is not None and len(x.shape) < rank:
         raise InvalidArgumentError(f"'{name}' must have rank at least {rank}")
     return x.shape
+
+
+def at_most(name: str, x: Static, rank: int) -> Dims:
+    if x.shape is not None and len(x.shape) > rank:
+        raise InvalidArgumentError(f"'{name}' must have rank at most {rank}")
+    return x.shape
+
+
+def with_shape(name: str, x: Static, shape: Dims) -> Dims:
+    try:
+        return merge(x.shape, shape)
+    except InvalidArgumentError:
+        raise InvalidArgumentError(f"'{name}' must have the shape {show_dims(shape)}") from None
+
+
+def scalars(**inputs: Static) -> None:
+    for name, x in inputs.items():
+        with_rank(name, x, 0)
 
 
 def merge_size(a: int, b: int) -> int:
@@ -88,3 +126,65 @@ def as_dims(name: str, x: Static) -> Dims:
     if sizes is not None and any(size is not None and size < -1 for size in sizes):
         raise InvalidArgumentError(f"'{name}' has a negative size")
     return None if sizes is None else tuple(-1 if size is None else size for size in sizes)
+
+
+def only_int(x: Static) -> int | None:
+    """The value of an integer tensor with one element, if it is known."""
+    value = x.constant() if x.shape is None or product(x.shape) == 1 else None
+    return int(value.item()) if value is not None and value.size == 1 else None
+
+
+def as_int(name: str, x: Static) -> int | None:
+    with_rank(name, x, 0)
+    return only_int(x)
+
+
+def as_size(name: str, x: Static) -> int:
+    """The size that a scalar gives."""
+    size = as_int(name, x)
+    if size is not None and size < 0:
+        raise InvalidArgumentError(f"'{name}' is {size}, but cannot be negative")
+    return -1 if size is None else size
+
+
+def of_rank(rank: int) -> Dims:
+    """Nothing is known but the rank, and not even that if it is negative."""
+    if rank > MAX_RANK:
+        raise InvalidArgumentError(f"the result has rank {rank}, and the limit is {MAX_RANK}")
+    return None if rank < 0 else (-1,) * rank
+
+
+def rank_in(shape: Dims) -> int:
+    return -1 if shape is None else len(shape)
+
+
+def product(sizes: Sequence[int]) -> int:
+    return -1 if -1 in sizes and 0 not in sizes else math.prod(sizes)
+
+
+def total(sizes: Sequence[int]) -> int:
+    return -1 if -1 in sizes else sum(sizes)
+
+
+def quotient(size: int, by: int, what: str) -> int:
+    if size != -1 and size % by:
+        raise InvalidArgumentError(f"{what} is {size}, but must be a multiple of {by}")
+    return -1 if size == -1 else size // by
+
+
+def replaced(shape: tuple[int, ...], axis: int, *sizes: int) -> tuple[int, ...]:
+    """With any number of sizes in place of one axis, which is counted from the start."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def beyond(name: str, x: Static, prefix: Dims) -> Dims:
+    """The rest of a shape that must begin with `prefix`."""
+    if x.shape is None or prefix is None:
+        return None
+    with_shape(name, x, prefix + x.shape[len(prefix) :])
+    return x.shape[len(prefix) :]
+
+
+def held(resource: Static) -> Dims:
+    """The shape of a variable's value."""
+    return resource.contents[0].shape if resource.contents else None

@@ -9,7 +9,9 @@ from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import Declare, check_same_shape, larger, singles, smaller
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import alike, at_least, merge_size, replaced, shape_rule, unchanged, with_rank
 from tfe.runtime.dtypes import Array
+from tfe.runtime.static import Dims, Static
 
 _BIAS_ATTRS = "T: numbertype; data_format: {'NHWC', 'NCHW'} = 'NHWC'"
 
@@ -41,6 +43,15 @@ def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
     return value + (bias.reshape(bias.shape + (1,) * trailing) if trailing else bias)
 
 
+@shape_rule("BiasAdd")
+def _bias_add_shape(value: Static, bias: Static, *, data_format: str) -> Dims:
+    shape, (channels,) = at_least("value", value, 2), with_rank("bias", bias, 1)
+    if shape is None:
+        return None
+    axis = 1 if data_format == "NCHW" else len(shape) - 1
+    return replaced(shape, axis, merge_size(shape[axis], channels))
+
+
 gradient(
     "BiasAdd",
     value=lambda g: g,
@@ -66,6 +77,12 @@ def bias_add_grad(gradients: Array, *, data_format: str) -> Any:
     channels = _channel_axis("out_backprop", gradients, data_format)
     others = tuple(axis for axis in range(gradients.ndim) if axis != channels)
     return np.add.reduce(gradients, others, gradients.dtype)
+
+
+@shape_rule("BiasAddGrad")
+def _bias_add_grad_shape(gradients: Static, *, data_format: str) -> Dims:
+    shape = at_least("out_backprop", gradients, 2) or (-1, -1)
+    return (shape[1 if data_format == "NCHW" else -1],)
 
 
 def _spread_bias(g: Value, out_backprop_shape: Value, data_format: str) -> Value:
@@ -269,3 +286,8 @@ gradient(
     features=lambda g, features, out: -2 * g * out * ops.Sign(features) / (ops.Abs(features) + 1),
     elementwise=True,
 )
+
+
+for _name in ("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign"):
+    shape_rule(_name)(unchanged)
+    shape_rule(f"{_name}Grad")(alike)

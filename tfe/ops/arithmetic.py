@@ -19,8 +19,10 @@ from tfe.ops._elementwise import (
 )
 from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import alike, broadcasting, shape_rule
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InternalError, InvalidArgumentError, OpError
+from tfe.runtime.static import Holding, Static
 
 binary("Add", f"{INEXACT}, {SIGNED}, uint8, string")(np.add)
 binary("AddV2", NUMBERS)(np.add)
@@ -49,6 +51,7 @@ gradient(
 )
 
 op("Atan2", "y: T; x: T", "z: T", f"T: {{{FLOATS}}}", samples=PAIRS, widen=True)(np.arctan2)
+shape_rule("Atan2")(broadcasting)
 gradient(
     "Atan2",
     y=lambda g, y, x: g / (x * x + y * y) * x,
@@ -76,8 +79,14 @@ def add_n(inputs: list[Array]) -> Any:
         if index:
             total += term
         else:
-            total = total + term  # A new array, which is safe to write to.
+            total = np.asarray(total + term)  # A new array, which is safe to write to.
     return total
+
+
+@shape_rule("AddN")
+def _add_n_shape(inputs: list[Static]) -> Holding:
+    shared = all(x.contents == inputs[0].contents for x in inputs)
+    return Holding(alike(*inputs), inputs[0].contents if shared else ())
 
 
 gradient("AddN", inputs=lambda g, N: [g] * N, forward="linear")
@@ -120,6 +129,9 @@ def power(x: Array, y: Array) -> Any:
     if x.dtype.kind == "i" and x.size:
         require(y.min(initial=0) >= 0, "'y' cannot be negative in a power of integers")
     return np.power(x, y)
+
+
+shape_rule("Pow")(broadcasting)
 
 
 def _log_of_base(x: Value) -> Value:

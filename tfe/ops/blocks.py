@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from tfe.ops._arrays import interior, margins, padded
+from tfe.ops._arrays import interior, margin_sums, margins, padded, trimmed
 from tfe.ops._checks import check_rank, require, vector
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import at_least, product, quotient, shape_rule, total, with_rank, with_shape
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
-from tfe.runtime.shapes import show
+from tfe.runtime.shapes import MAX_RANK, show
+from tfe.runtime.static import Dims, Static
 
 DEPTH = (
     "input: T",
@@ -21,18 +23,25 @@ DEPTH = (
 LANES = 4  # NCHW_VECT_C is [batch, channels / LANES, height, width, LANES].
 
 
-def _divide(size: int, by: int, what: str) -> int:
-    if size % by:
-        raise InvalidArgumentError(f"{what} is {size}, but must be a multiple of {by}")
-    return size // by
-
-
 def _read_blocks(x: Array, block_shape: Array) -> list[int]:
     blocks = vector("block_shape", block_shape)
     check_rank("input", x, 1 + len(blocks), math.inf)
     if min(blocks, default=1) < 1:
         raise InvalidArgumentError(f"'block_shape' is {show(blocks)}, but sizes must be positive")
     return blocks
+
+
+def _static_blocks(
+    x: Static, block_shape: Static, name: str, amounts: Static
+) -> tuple[list[int], list[int]]:
+    """For each spatial axis, its block size and the sum of its margins, or -1."""
+    (count,) = with_rank("block_shape", block_shape, 1)
+    require(0 <= count <= MAX_RANK, f"'block_shape' must have a known length, up to {MAX_RANK}")
+    at_least("input", x, 1 + count)
+    with_shape(name, amounts, (count, 2))
+    blocks = block_shape.elements() or [None] * count
+    require(all(n is None or n > 0 for n in blocks), "the sizes in 'block_shape' must be positive")
+    return [n or -1 for n in blocks], margin_sums(name, amounts, count)
 
 
 @op(
@@ -50,11 +59,23 @@ def space_to_batch(x: Array, block_shape: Array, paddings: Array) -> Array:
     blocks = _read_blocks(x, block_shape)
     count, rest = len(blocks), x.shape[1 + len(blocks) :]
     x = padded(x, [[0, 0], *margins("paddings", paddings, count), *[[0, 0]] * len(rest)])
-    grid = [_divide(x.shape[1 + i], block, "a padded size") for i, block in enumerate(blocks)]
+    grid = [quotient(x.shape[1 + i], block, "a padded size") for i, block in enumerate(blocks)]
     spatial = [size for pair in zip(grid, blocks, strict=True) for size in pair]
     parts = x.reshape(len(x), *spatial, *rest)
     parts = np.moveaxis(parts, range(2, 2 * count + 1, 2), range(count))
     return parts.reshape(len(x) * math.prod(blocks), *grid, *rest)
+
+
+@shape_rule("SpaceToBatchND")
+def _space_to_batch_shape(x: Static, block_shape: Static, paddings: Static) -> Dims:
+    blocks, added = _static_blocks(x, block_shape, "paddings", paddings)
+    if x.shape is None:
+        return None
+    grid = [
+        -1 if block < 0 else quotient(total((size, more)), block, "a padded size")
+        for size, block, more in zip(x.shape[1:], blocks, added, strict=False)
+    ]
+    return (product((x.shape[0], *blocks)), *grid, *x.shape[1 + len(blocks) :])
 
 
 gradient(
@@ -79,13 +100,26 @@ def batch_to_space(x: Array, block_shape: Array, crops: Array) -> Array:
     blocks = _read_blocks(x, block_shape)
     count, rest = len(blocks), x.shape[1 + len(blocks) :]
     pairs = margins("crops", crops, count)
-    batch = _divide(len(x), math.prod(blocks), "the batch size")
+    batch = quotient(len(x), math.prod(blocks), "the batch size")
     spatial = [x.shape[1 + i] * block for i, block in enumerate(blocks)]
     if any(sum(pair) > size for pair, size in zip(pairs, spatial, strict=True)):
         raise InvalidArgumentError(f"'crops' is {pairs}, which is more than all of {show(spatial)}")
     parts = x.reshape(*blocks, batch, *x.shape[1:])
     parts = np.moveaxis(parts, range(count), range(2, 2 * count + 1, 2))
     return parts.reshape(batch, *spatial, *rest)[:, *interior(spatial, pairs)]
+
+
+@shape_rule("BatchToSpaceND")
+def _batch_to_space_shape(x: Static, block_shape: Static, crops: Static) -> Dims:
+    blocks, removed = _static_blocks(x, block_shape, "crops", crops)
+    if x.shape is None:
+        return None
+    batch = -1 if -1 in blocks else quotient(x.shape[0], math.prod(blocks), "the batch size")
+    spatial = [
+        trimmed("crops", product((size, block)), less)
+        for size, block, less in zip(x.shape[1:], blocks, removed, strict=False)
+    ]
+    return (batch, *spatial, *x.shape[1 + len(blocks) :])
 
 
 gradient(
@@ -106,8 +140,23 @@ def _to_channels_last(x: Array, data_format: str) -> Array:
 
 def _from_channels_last(x: Array, data_format: str) -> Array:
     if data_format == "NCHW_VECT_C":
-        x = x.reshape(*x.shape[:3], _divide(x.shape[3], LANES, "the result's depth"), LANES)
+        x = x.reshape(*x.shape[:3], quotient(x.shape[3], LANES, "the result's depth"), LANES)
     return x if data_format == "NHWC" else np.moveaxis(x, 3, 1)
+
+
+def _image_sizes(x: Static, data_format: str) -> tuple[int, ...]:
+    """The batch size, height, width and depth."""
+    shape = with_rank("input", x, 5 if data_format == "NCHW_VECT_C" else 4)
+    if data_format == "NHWC":
+        return shape
+    batch, groups, height, width, *lanes = shape
+    return batch, height, width, product((groups, *lanes))
+
+
+def _image_shape(batch: int, height: int, width: int, depth: int, data_format: str) -> Dims:
+    if data_format == "NCHW_VECT_C":
+        return batch, quotient(depth, LANES, "the result's depth"), height, width, LANES
+    return (batch, height, width, depth) if data_format == "NHWC" else (batch, depth, height, width)
 
 
 @op(
@@ -121,11 +170,19 @@ def _from_channels_last(x: Array, data_format: str) -> Array:
 def space_to_depth(x: Array, *, block_size: int, data_format: str) -> Array:
     x = _to_channels_last(x, data_format)
     batch, height, width, depth = x.shape
-    rows = _divide(height, block_size, "the height")
-    columns = _divide(width, block_size, "the width")
+    rows = quotient(height, block_size, "the height")
+    columns = quotient(width, block_size, "the width")
     parts = x.reshape(batch, rows, block_size, columns, block_size, depth).swapaxes(2, 3)
     result = parts.reshape(batch, rows, columns, depth * block_size**2)
     return _from_channels_last(result, data_format)
+
+
+@shape_rule("SpaceToDepth")
+def _space_to_depth_shape(x: Static, *, block_size: int, data_format: str) -> Dims:
+    batch, height, width, depth = _image_sizes(x, data_format)
+    rows = quotient(height, block_size, "the height")
+    columns = quotient(width, block_size, "the width")
+    return _image_shape(batch, rows, columns, product((depth, block_size**2)), data_format)
 
 
 gradient(
@@ -146,10 +203,18 @@ gradient(
 def depth_to_space(x: Array, *, block_size: int, data_format: str) -> Array:
     x = _to_channels_last(x, data_format)
     batch, rows, columns, stacked = x.shape
-    depth = _divide(stacked, block_size**2, "the depth")
+    depth = quotient(stacked, block_size**2, "the depth")
     parts = x.reshape(batch, rows, columns, block_size, block_size, depth).swapaxes(2, 3)
     result = parts.reshape(batch, rows * block_size, columns * block_size, depth)
     return _from_channels_last(result, data_format)
+
+
+@shape_rule("DepthToSpace")
+def _depth_to_space_shape(x: Static, *, block_size: int, data_format: str) -> Dims:
+    batch, rows, columns, stacked = _image_sizes(x, data_format)
+    height, width = product((rows, block_size)), product((columns, block_size))
+    depth = quotient(stacked, block_size**2, "the depth")
+    return _image_shape(batch, height, width, depth, data_format)
 
 
 gradient(

@@ -14,6 +14,7 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._reducing import average
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule, unchanged
 from tfe.runtime import errors, process
 from tfe.runtime.call import Call
 from tfe.runtime.context import Context
@@ -156,6 +157,9 @@ def all_reduce(
         _MERGES[merge_op], [part for _, part in sorted(meeting.values, key=lambda pair: pair[0])]
     )
     return total if final_op == "Id" else average(total, terms.size)
+
+
+shape_rule("CollectiveReduceV2")(unchanged)
 
 
 def _all_reduce_gradient(

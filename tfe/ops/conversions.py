@@ -6,6 +6,7 @@ from tfe.ops._declare import COMPLEX, SIGNED, UNSIGNED, op
 from tfe.ops._elementwise import Declare, singles
 from tfe.ops._gradients import conj, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import broadcasting, shape_rule, unchanged
 from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import UnimplementedError
@@ -61,6 +62,7 @@ def _truncate(x: Array, source: DType, target: DType) -> Array:
     return truncated.view(x.dtype).reshape(x.shape)
 
 
+shape_rule("Cast")(unchanged)
 gradient(
     "Cast",
     x=lambda g, SrcT: ops.Cast(g, SrcT) if SrcT.is_floating or SrcT.is_complex else None,
@@ -86,6 +88,7 @@ def make_complex(real: Array, imag: Array, *, Tout: DType) -> Array:
     return result
 
 
+shape_rule("Complex")(broadcasting)
 gradient(
     "Complex",
     real=lambda g, T: ops.Real(g, T),
@@ -126,3 +129,6 @@ op("Conj", "input: T", "output: T", f"T: {{{COMPLEX}, variant}} = DT_COMPLEX64",
     np.conjugate
 )
 gradient("Conj", input=lambda g: conj(g), forward="linear")
+
+
+shape_rule("Real", "Imag", "Angle", "ComplexAbs", "Conj")(unchanged)

@@ -9,9 +9,12 @@ from tfe.ops._checks import check_rank, require, scalar, shape_from
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, SIGNED, op
 from tfe.ops._gradients import gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_dims, as_size, at_least, merge, passed_on, scalars, shape_rule
+from tfe.ops._tensor_list import zeros_like_lists
 from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Holding, Static
 
 DIAGONAL = f"T: {{{FLOATS}, int32, int64, {COMPLEX}}}"
 LIKE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
@@ -35,6 +38,14 @@ def fill(dims: Array, value: Array) -> Array:
     return np.full(shape, value.reshape(()), value.dtype)
 
 
+@shape_rule("Fill")
+def _fill_shape(dims: Static, value: Static) -> Holding:
+    scalars(value=value)
+    if (sizes := dims.constant()) is not None:
+        shape_from("dims", sizes)
+    return Holding(as_dims("dims", dims), value.contents)
+
+
 gradient(
     "Fill",
     value=lambda g, out_rank, value_shape: ops.Reshape(ops.Sum(g, [*range(out_rank)]), value_shape),
@@ -44,13 +55,18 @@ gradient(
 
 @op("ZerosLike", "x: T", "y: T", "T: type", samples=LIKE)
 def zeros_like(x: Array, *, T: DType) -> Array:
-    require(T is dtypes.string or T not in dtypes.OBJECTS, "the type of 'x' has no zero")
+    if T is dtypes.variant:
+        return zeros_like_lists(x)
+    require(T is not dtypes.resource, "the type of 'x' has no zero")
     return zeros(x.shape, x.dtype)
 
 
 @op("OnesLike", "x: T", "y: T", f"T: {{{FLOATS}, {INTEGERS}, {COMPLEX}, bool}}", samples=LIKE)
 def ones_like(x: Array) -> Array:
     return np.ones(x.shape, x.dtype)
+
+
+shape_rule("ZerosLike", "OnesLike")(passed_on)
 
 
 @op(
@@ -68,6 +84,19 @@ def ones_like(x: Array) -> Array:
     ],
 )
 def range_of(start: Array, limit: Array, delta: Array) -> Array:
+    return _steps(start, delta, _range_length(start, limit, delta))
+
+
+@shape_rule("Range")
+def _range_shape(start: Static, limit: Static, delta: Static) -> Dims:
+    scalars(start=start, limit=limit, delta=delta)
+    first, last, step = start.constant(), limit.constant(), delta.constant()
+    if first is None or last is None or step is None:
+        return (-1,)
+    return (_range_length(first, last, step),)
+
+
+def _range_length(start: Array, limit: Array, delta: Array) -> int:
     first, last = loose_scalar("start", start), loose_scalar("limit", limit)
     step = loose_scalar("delta", delta)
     require(step != 0, "'delta' cannot be 0")
@@ -78,7 +107,7 @@ def range_of(start: Array, limit: Array, delta: Array) -> Array:
     else:
         count = np.ceil(abs((limit - start) / delta)).item()
     require(count < 2**63, "the range has too many elements")
-    return _steps(start, delta, int(count))
+    return int(count)
 
 
 def _steps(start: Array, step: Array, count: int) -> Array:
@@ -108,6 +137,14 @@ def lin_space(start: Array, stop: Array, num: Array) -> Array:
     return values
 
 
+@shape_rule("LinSpace")
+def _lin_space_shape(start: Static, stop: Static, num: Static) -> Dims:
+    scalars(start=start, stop=stop)
+    count = as_size("num", num)
+    require(count, "'num' must be positive")
+    return (count,)
+
+
 @op(
     "OneHot",
     "indices: TI; depth: int32; on_value: T; off_value: T",
@@ -122,19 +159,33 @@ def lin_space(start: Array, stop: Array, num: Array) -> Array:
 )
 def one_hot(indices: Array, depth: Array, on_value: Array, off_value: Array, *, axis: int) -> Array:
     """An index out of range is no mistake here: it turns nothing on."""
-    if not -1 <= axis <= indices.ndim:
-        raise InvalidArgumentError(f"'axis' is {axis}, but must be in [-1, {indices.ndim}]")
+    axis = _hot_axis(axis, indices.ndim)
     size = scalar("depth", depth)
     require(size >= 0, "'depth' cannot be negative")
     check_rank("on_value", on_value, 0)
     check_rank("off_value", off_value, 0)
-    axis %= indices.ndim + 1
     before, after = indices.shape[:axis], indices.shape[axis:]
     result = np.full((math.prod(before), size, math.prod(after)), off_value, off_value.dtype)
     places = indices.reshape(result.shape[::2])
     outer, inner = np.nonzero((places >= 0) & (places < size))
     result[outer, places[outer, inner], inner] = on_value
     return result.reshape((*before, size, *after))
+
+
+def _hot_axis(axis: int, rank: int) -> int:
+    if not -1 <= axis <= rank:
+        raise InvalidArgumentError(f"'axis' is {axis}, but must be in [-1, {rank}]")
+    return axis % (rank + 1)
+
+
+@shape_rule("OneHot")
+def _one_hot_shape(indices: Static, depth: Static, *values: Static, axis: int) -> Dims:
+    require(axis >= -1, f"'axis' is {axis}, but must be at least -1")
+    size = as_size("depth", depth)
+    if indices.shape is None:
+        return None
+    axis = _hot_axis(axis, len(indices.shape))
+    return (*indices.shape[:axis], size, *indices.shape[axis:])
 
 
 not_differentiable("ZerosLike", "OnesLike", "Range", "LinSpace", "OneHot")
@@ -150,6 +201,12 @@ not_differentiable("ZerosLike", "OnesLike", "Range", "LinSpace", "OneHot")
 def diag(diagonal: Array) -> Array:
     check_rank("diagonal", diagonal, 1, math.inf)
     return np.diag(diagonal.ravel()).reshape(diagonal.shape * 2)
+
+
+@shape_rule("Diag")
+def _diag_shape(diagonal: Static) -> Dims:
+    shape = at_least("diagonal", diagonal, 1)
+    return shape and shape * 2
 
 
 gradient("Diag", diagonal=lambda g: ops.DiagPart(g), forward="linear")
@@ -173,6 +230,12 @@ def diag_part(x: Array) -> Array:
     require(x.shape == half * 2, "the two halves of the shape of 'input' must be equal")
     size = math.prod(half)
     return x.reshape(size, size).diagonal().copy().reshape(half)
+
+
+@shape_rule("DiagPart")
+def _diag_part_shape(x: Static) -> Dims:
+    shape = at_least("input", x, 2)
+    return shape and merge(shape[: len(shape) // 2], shape[len(shape) // 2 :])
 
 
 gradient("DiagPart", input=lambda g: ops.Diag(g), forward="linear")

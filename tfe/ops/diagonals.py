@@ -15,8 +15,19 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._matrices import check_matrices
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import (
+    as_int,
+    at_least,
+    at_most,
+    merge,
+    scalars,
+    shape_rule,
+    unchanged,
+    with_shape,
+)
 from tfe.runtime.dtypes import Array
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Dims, Static
 
 ALIGNED = "T: type; align: {'LEFT_RIGHT', 'RIGHT_LEFT', 'LEFT_LEFT', 'RIGHT_RIGHT'} = 'RIGHT_LEFT'"
 
@@ -61,11 +72,29 @@ def _limits(k: Array) -> tuple[int, int]:
 
 def _band_of(matrices: Array, k: Array) -> Band:
     check_matrices("input", matrices)
-    rows, columns = matrices.shape[-2:]
-    limits = _limits(k)
-    for limit in limits:
+    return _band_within(*matrices.shape[-2:], *_limits(k))
+
+
+def _band_within(rows: int, columns: int, low: int, high: int) -> Band:
+    for limit in low, high:
         require(-rows < limit < columns or not limit, f"'input' has no diagonal {limit} for 'k'")
-    return Band(*limits, rows, columns)
+    return Band(low, high, rows, columns)
+
+
+def _static_limits(k: Static) -> tuple[int, int] | None:
+    at_most("k", k, 1)
+    value = k.constant()
+    return None if value is None else _limits(value)
+
+
+def _packed_dims(x: Static, k: Static) -> Dims:
+    shape, limits = at_least("input", x, 2), _static_limits(k)
+    if shape is None or limits is None:
+        return None
+    *batch, rows, columns = shape
+    if -1 not in (rows, columns):
+        return (*batch, *_band_within(rows, columns, *limits).packed_shape)
+    return (*batch, *Band(*limits, 0, 0).packed_shape[:-1], -1)
 
 
 def _fill_band(matrices: Array, band: Band, packed: Array, align: str) -> Array:
@@ -100,6 +129,12 @@ def diagonal_part(x: Array, k: Array, padding: Array, *, align: str) -> Array:
     return result
 
 
+@shape_rule("MatrixDiagPartV3")
+def _diagonal_part_shape(x: Static, k: Static, padding: Static) -> Dims:
+    scalars(padding_value=padding)
+    return _packed_dims(x, k)
+
+
 # As in TensorFlow, a padding value gets no gradient.
 gradient(
     "MatrixDiagPartV3",
@@ -127,6 +162,17 @@ def set_diagonal(x: Array, diagonal: Array, k: Array, *, align: str) -> Array:
     wanted = x.shape[:-2] + band.packed_shape
     require(diagonal.shape == wanted, f"'diagonal' must have shape {show(wanted)}")
     return _fill_band(x.copy(), band, diagonal, align)
+
+
+@shape_rule("MatrixSetDiagV3")
+def _set_diagonal_shape(x: Static, diagonal: Static, k: Static) -> Dims:
+    at_least("diagonal", diagonal, 1)
+    packed, limits = with_shape("diagonal", diagonal, _packed_dims(x, k)), _static_limits(k)
+    if packed is None:
+        return x.shape
+    if limits is None:  # Then only 'input' can tell how many of the sizes are the batch's.
+        return x.shape and merge(x.shape, (*packed[: len(x.shape) - 2], -1, -1))
+    return merge(x.shape, (*packed[: -1 if limits[0] == limits[1] else -2], -1, -1))
 
 
 def _set_diagonal_gradient(g: Value, k: Value, align: str) -> tuple[Value, Value]:
@@ -182,6 +228,24 @@ def from_diagonal(
     return _fill_band(result, band, diagonal, align)
 
 
+@shape_rule("MatrixDiagV3")
+def _from_diagonal_shape(
+    diagonal: Static, k: Static, num_rows: Static, num_cols: Static, padding: Static
+) -> Dims:
+    scalars(padding_value=padding)
+    rows, columns = as_int("num_rows", num_rows), as_int("num_cols", num_cols)
+    shape, limits = at_least("diagonal", diagonal, 1), _static_limits(k)
+    if shape is None or limits is None:
+        return None
+    packed = (*Band(*limits, 0, 0).packed_shape[:-1], -1)
+    batch = shape[: -len(packed)]
+    with_shape("diagonal", diagonal, batch + packed)
+    if rows is None or columns is None or shape[-1] == -1:
+        return (*batch, *(-1 if size is None else max(size, -1) for size in (rows, columns)))
+    band = _band_to_hold(shape[-1], *limits, rows, columns)
+    return (*batch, band.rows, band.columns)
+
+
 gradient(
     "MatrixDiagV3",
     diagonal=lambda g, k, align: ops.MatrixDiagPartV3(g, k, 0, align),
@@ -218,6 +282,7 @@ def band_part(x: Array, num_lower: Array, num_upper: Array) -> Array:
     return np.where(kept, x, np.array(b"" if x.dtype.kind == "O" else 0, x.dtype))
 
 
+shape_rule("MatrixBandPart")(unchanged)
 gradient(
     "MatrixBandPart",
     input=lambda g, num_lower, num_upper: ops.MatrixBandPart(g, num_lower, num_upper),

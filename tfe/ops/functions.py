@@ -10,6 +10,7 @@ from tfe.ops._declare import FLOATS, SIGNED, op
 from tfe.ops._elementwise import INEXACT, NUMBERS, log1p, unary
 from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule, unchanged
 from tfe.runtime.dtypes import Array
 from tfe.runtime.rules import Rule
 
@@ -91,6 +92,7 @@ def round_to_even(x: Array) -> Any:
     return x if x.dtype.kind == "i" else np.rint(x)
 
 
+shape_rule("Round")(unchanged)
 not_differentiable("Ceil", "Floor", "Rint", "Round")
 
 
@@ -144,6 +146,8 @@ def _gradient_op(
     def kernel(y: Array, dy: Array) -> Any:
         require(y.size == dy.size, "'y' and 'dy' must have the same number of elements")
         return rule(y, dy.reshape(y.shape))
+
+    shape_rule(name)(unchanged)
 
 
 _gradient_op("SigmoidGrad", lambda y, dy: dy * (y * (1 - y)))

@@ -8,11 +8,13 @@ from tfe.ops._arrays import zeros
 from tfe.ops._checks import check_indices, check_rank, require, scalar
 from tfe.ops._coordinates import POLICY, ignores_bad_indices, row_numbers, within
 from tfe.ops._declare import INDEX, op
-from tfe.ops._gather import gather
+from tfe.ops._gather import gather, gathered
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._index_rules import cast, from_start, gather_gradient, numbered
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_int, at_least, beyond, rank_in, shape_rule, with_rank
 from tfe.runtime.dtypes import Array, int64
+from tfe.runtime.static import Dims, Static
 
 INPUTS = "params: Tparams; indices: Tindices"
 TESTABLE = ["bool", "float32", "float64", "bfloat16", "int32", "int64", "uint8", "complex64"]
@@ -30,6 +32,7 @@ def gather_rows(params: Array, indices: Array) -> Array:
     return gather(params, indices, 0, 0)
 
 
+shape_rule("Gather")(lambda params, indices: gathered(params.shape, indices.shape, 0, 0))
 gradient(
     "Gather",
     params=lambda g, indices, params_shape: ops.UnsortedSegmentSum(g, indices, params_shape[0]),
@@ -52,6 +55,11 @@ gradient(
 )
 def gather_along(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
     return gather(params, indices, scalar("axis", axis), batch_dims)
+
+
+@shape_rule("GatherV2")
+def _gather_along_shape(params: Static, indices: Static, axis: Static, *, batch_dims: int) -> Dims:
+    return gathered(params.shape, indices.shape, as_int("axis", axis), batch_dims)
 
 
 gradient(
@@ -90,6 +98,13 @@ def gather_nd(params: Array, indices: Array, *, bad_indices_policy: str) -> Arra
     return result
 
 
+@shape_rule("GatherNd")
+def _gather_nd_shape(params: Static, indices: Static) -> Dims:
+    *points, depth = at_least("indices", indices, 1) or (-1,)
+    shape = at_least("params", params, depth)
+    return None if shape is None or depth < 0 else (*points, *shape[depth:])
+
+
 def _gather_nd_gradient(
     g: Value, indices: Value, indices_rank: int, params_shape: Value, bad_indices_policy: str
 ) -> Value:
@@ -125,6 +140,12 @@ def dynamic_partition(data: Array, partitions: Array, *, num_partitions: int) ->
     return np.split(rows, np.bincount(labels, minlength=num_partitions).cumsum()[:-1])
 
 
+@shape_rule("DynamicPartition")
+def _partition_shapes(data: Static, partitions: Static, *, num_partitions: int) -> list[Dims]:
+    row = beyond("data", data, partitions.shape)
+    return [None if row is None else (-1, *row)] * num_partitions
+
+
 def _partition_gradient(g: list[Value], partitions: Value, data_shape: Value) -> Value:
     rows, _ = numbered(ops.Shape(partitions))
     sources = ops.DynamicPartition(rows, partitions, len(g))
@@ -151,6 +172,9 @@ def where(condition: Array) -> Array:
     return np.argwhere(condition)
 
 
+shape_rule("Where")(lambda condition: (-1, rank_in(condition.shape)))
+
+
 @op(
     "ListDiff",
     "x: T; y: T",
@@ -168,6 +192,13 @@ def list_diff(x: Array, y: Array) -> tuple[Array, Array]:
         found = np.fromiter(map(set(y.tolist()).__contains__, x.tolist()), bool, x.size)
     kept = np.flatnonzero(~found)
     return x[kept], kept
+
+
+@shape_rule("ListDiff")
+def _list_diff_shapes(x: Static, y: Static) -> tuple[Dims, Dims]:
+    with_rank("x", x, 1)
+    with_rank("y", y, 1)
+    return (-1,), (-1,)
 
 
 not_differentiable("Where", "ListDiff")

@@ -6,9 +6,11 @@ from tfe.ops._checks import scalar
 from tfe.ops._declare import FLOATS, op
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import passed_on, shape_rule, unchanged, with_shape
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError, MissingGradientError
 from tfe.runtime.shapes import TensorShape, show
+from tfe.runtime.static import Dims, Holding, Static
 from tfe.runtime.tensor import Tensor
 
 ANY_VALUE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
@@ -19,6 +21,9 @@ ANY_VALUE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(0, 2))]
 @op("PreventGradient", "input: T", "output: T", "T: type; message: string = ''", samples=ANY_VALUE)
 def identity(x: Array) -> Array:
     return x
+
+
+shape_rule("Identity", "StopGradient", "PreventGradient")(passed_on)
 
 
 def _refuse(message: str) -> Value:
@@ -42,6 +47,7 @@ def identity_n(values: list[Array]) -> list[Array]:
     return values
 
 
+shape_rule("IdentityN")(lambda values: [*map(passed_on, values)])
 gradient("IdentityN", input=lambda g=None: g)
 
 
@@ -50,6 +56,7 @@ def snapshot(x: Array) -> Array:
     return x.copy()
 
 
+shape_rule("Snapshot")(passed_on)
 gradient("Snapshot", input=lambda g: g, forward="linear")
 
 
@@ -69,6 +76,11 @@ def const(*, value: Tensor, dtype: DType) -> Array:
     if value.dtype is not dtype:
         raise InvalidArgumentError(f"'value' is {value.dtype.name}, but 'dtype' is {dtype.name}")
     return value._array()
+
+
+@shape_rule("Const")
+def _const_shape(*, value: Tensor) -> Dims:
+    return tuple(value.shape)
 
 
 @op(
@@ -91,6 +103,11 @@ def ensure_shape(x: Array, *, shape: TensorShape | None) -> Array:
     return x
 
 
+@shape_rule("EnsureShape")
+def _ensured_shape(x: Static, *, shape: Dims) -> Holding:
+    return Holding(with_shape("input", x, shape), x.contents)
+
+
 gradient("EnsureShape", input=lambda g: g, forward="linear")
 
 
@@ -109,6 +126,7 @@ def check_numerics(x: Array, *, message: str) -> Array:
     return x
 
 
+shape_rule("CheckNumerics")(unchanged)
 gradient(
     "CheckNumerics", tensor=lambda g, message: ops.CheckNumerics(g, f"the gradient of {message}")
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -12,9 +13,27 @@ from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._index_rules import cast, from_start
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import (
+    alike,
+    as_dims,
+    as_int,
+    at_least,
+    merge,
+    merge_size,
+    of_rank,
+    product,
+    quotient,
+    rank_in,
+    replaced,
+    shape_rule,
+    total,
+    with_rank,
+    with_shape,
+)
 from tfe.runtime.dtypes import Array, int32
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Dims, Static
 
 TILED = ["float32", "float64", "float16", "int32", "int64", "uint8", "complex64", "bool", "string"]
 
@@ -50,6 +69,21 @@ def concat(values: list[Array], axis: Array) -> Array:
         raise
 
 
+@shape_rule("ConcatV2")
+def _concat_shape(values: list[Static], axis: Static) -> Dims:
+    position, shapes = as_int("axis", axis), [x.shape for x in values if x.shape is not None]
+    if not shapes:
+        return None
+    rank = len(shapes[0])
+    require(rank, "'values' cannot be scalars")
+    shapes = [with_rank(f"values[{index}]", x, rank) for index, x in enumerate(values)]
+    if position is None:
+        return of_rank(rank)
+    position = axis_in("axis", position, rank)
+    sizes = enumerate(zip(*shapes, strict=True))
+    return tuple(total(each) if i == position else reduce(merge_size, each) for i, each in sizes)
+
+
 def _concat_gradient(g: Value, axis: Value, values_shape: list[Value], out_rank: int) -> Value:
     axis = from_start(axis, out_rank)
     sizes = ops.Reshape(ops.GatherV2(ops.Pack(values_shape), axis, 1), [-1])
@@ -75,6 +109,7 @@ def concat_offset(concat_dim: Array, shape: list[Array]) -> list[Array]:
     return list(offsets)
 
 
+shape_rule("ConcatOffset")(lambda concat_dim, shape: [x.shape for x in shape])
 not_differentiable("ConcatOffset")
 
 
@@ -99,6 +134,15 @@ def pack(values: list[Array], *, axis: int) -> Array:
     return np.concatenate([x[new_axis] for x in values], axis)
 
 
+@shape_rule("Pack")
+def _pack_shape(values: list[Static], *, axis: int) -> Dims:
+    shape = alike(*values)
+    if shape is None:
+        return None
+    axis = axis_in("axis", axis, len(shape) + 1)
+    return (*shape[:axis], len(values), *shape[axis:])
+
+
 gradient("Pack", values=lambda g, N, axis: ops.Unpack(g, N, axis), forward="linear")
 
 
@@ -115,10 +159,21 @@ gradient("Pack", values=lambda g, N, axis: ops.Unpack(g, N, axis), forward="line
     ],
 )
 def unpack(value: Array, *, num: int, axis: int) -> list[Array]:
-    axis = axis_in("axis", axis, value.ndim)
-    if value.shape[axis] != num:
-        raise InvalidArgumentError(f"'num' is {num}, but must be the size of axis {axis}")
+    axis = _unpacked_axis(value.shape, num, axis)
     return [value[*along(axis, index), ...] for index in range(num)]
+
+
+def _unpacked_axis(shape: tuple[int, ...], num: int, axis: int) -> int:
+    axis = axis_in("axis", axis, len(shape))
+    if shape[axis] not in (num, -1):
+        raise InvalidArgumentError(f"'num' is {num}, but must be the size of axis {axis}")
+    return axis
+
+
+@shape_rule("Unpack")
+def _unpack_shapes(value: Static, *, num: int, axis: int) -> list[Dims]:
+    shape = value.shape
+    return [None if shape is None else replaced(shape, _unpacked_axis(shape, num, axis))] * num
 
 
 gradient("Unpack", value=lambda g, axis: ops.Pack(g, axis), forward="linear")
@@ -150,6 +205,16 @@ def split(split_dim: Array, value: Array, *, num_split: int) -> list[Array]:
     return _pieces(value, axis, [size] * num_split)
 
 
+@shape_rule("Split")
+def _split_shapes(split_dim: Static, value: Static, *, num_split: int) -> list[Dims]:
+    axis, shape = as_int("split_dim", split_dim), value.shape
+    if axis is None or shape is None:
+        return [of_rank(rank_in(shape))] * num_split
+    axis = axis_in("split_dim", axis, len(shape))
+    size = quotient(shape[axis], num_split, f"the size of axis {axis}")
+    return [replaced(shape, axis, size)] * num_split
+
+
 @op(
     "SplitV",
     "value: T; size_splits: Tlen; split_dim: int32",
@@ -166,15 +231,39 @@ def split_v(value: Array, size_splits: Array, split_dim: Array, *, num_split: in
     require(split_dim.size == 1, "'split_dim' must be a single value")
     axis = axis_in("split_dim", split_dim.item(), value.ndim)
     check_shape("size_splits", size_splits, (num_split,))
-    sizes, total = size_splits.tolist(), value.shape[axis]
-    if -1 in sizes and num_split > 1:
-        sizes[sizes.index(-1)] = total - sum(sizes) - 1
-    if min(sizes) < 0 or sum(sizes) != total:
+    return _pieces(value, axis, _split_sizes(size_splits.tolist(), value.shape[axis]))
+
+
+def _split_sizes(given: list[int], whole: int) -> list[int]:
+    sizes = given.copy()
+    if -1 in sizes and len(sizes) > 1:
+        sizes[sizes.index(-1)] = whole - sum(sizes) - 1
+    if min(sizes) < 0 or sum(sizes) != whole:
         raise InvalidArgumentError(
-            f"'size_splits' is {show(size_splits)}, but must add up to {total}, "
+            f"'size_splits' is {show(given)}, but must add up to {whole}, "
             "where one of several sizes may be -1"
         )
-    return _pieces(value, axis, sizes)
+    return sizes
+
+
+@shape_rule("SplitV")
+def _split_v_shapes(
+    value: Static, size_splits: Static, split_dim: Static, *, num_split: int
+) -> list[Dims]:
+    axis, shape = as_int("split_dim", split_dim), at_least("value", value, 1)
+    if shape is None or num_split == 1:
+        return [shape] * num_split
+    if axis is None:
+        return [of_rank(len(shape))] * num_split
+    axis = axis_in("split_dim", axis, len(shape))
+    with_shape("size_splits", size_splits, (num_split,))
+    given = size_splits.elements() or [None] * num_split
+    require(given.count(-1) <= 1, "only one size in 'size_splits' may be -1")
+    sizes = [-1 if size is None else size for size in given]
+    require(min(sizes) >= -1, "'size_splits' has a negative size")
+    if None not in given and shape[axis] != -1:
+        sizes = _split_sizes(sizes, shape[axis])
+    return [replaced(shape, axis, size) for size in sizes]
 
 
 def _split_gradient(g: list[Value], split_dim: Value) -> Value:
@@ -206,6 +295,15 @@ def tile(x: Array, multiples: Array) -> Array:
         axes = [(n, m) for count, size in pairs for n, m in ((count, 1), (size, size)) if n > 1]
         result.reshape([n for n, _ in axes])[...] = x.reshape([m for _, m in axes])
     return result
+
+
+@shape_rule("Tile")
+def _tile_shape(x: Static, multiples: Static) -> Dims:
+    with_shape("multiples", multiples, (rank_in(x.shape),))
+    counts = merge(as_dims("multiples", multiples), of_rank(rank_in(x.shape)))
+    if counts is None:
+        return None
+    return tuple(map(product, zip(with_rank("input", x, len(counts)), counts, strict=True)))
 
 
 def _tile_gradient(g: Value, multiples: Value, input_shape: Value, input_rank: int) -> Value:

@@ -18,8 +18,10 @@ from tfe.ops._elementwise import (
 )
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import alike, broadcasting, merge_size, shape_rule, unchanged, with_shape
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 _COMPARED = [*PAIRS, Sample([1, 2, 3], 2)]
 
@@ -32,6 +34,7 @@ _ordering("Less")(np.less)
 _ordering("LessEqual")(np.less_equal)
 _ordering("Greater")(np.greater)
 _ordering("GreaterEqual")(np.greater_equal)
+shape_rule("Less", "LessEqual", "Greater", "GreaterEqual")(broadcasting)
 not_differentiable("Less", "LessEqual", "Greater", "GreaterEqual")
 
 
@@ -58,6 +61,17 @@ _equality("NotEqual", np.not_equal, if_incompatible=True)
 not_differentiable("Equal", "NotEqual")
 
 
+@shape_rule("Equal", "NotEqual")
+def _equality_shape(x: Static, y: Static, *, incompatible_shape_error: bool) -> Dims:
+    if incompatible_shape_error or x.shape is None or y.shape is None:
+        return broadcasting(x, y)
+    # Inputs that turn out not to broadcast give a scalar.
+    pairs = [pair for pair in zip(x.shape[::-1], y.shape[::-1], strict=False) if 1 not in pair]
+    if any(a != b and -1 not in (a, b) for a, b in pairs):
+        return ()
+    return None if any(-1 in pair for pair in pairs) else broadcasting(x, y)
+
+
 def _predicate(name: str) -> Declare:
     samples = [*singles(), Sample([0, np.inf, -np.inf, np.nan])]
     return op(name, "x: T", "y: bool", f"T: {{{FLOATS}}}", samples=samples)
@@ -66,12 +80,15 @@ def _predicate(name: str) -> Declare:
 _predicate("IsFinite")(np.isfinite)
 _predicate("IsInf")(np.isinf)
 _predicate("IsNan")(np.isnan)
+shape_rule("IsFinite", "IsInf", "IsNan")(unchanged)
 not_differentiable("IsFinite", "IsInf", "IsNan")
 
 
 op("LogicalAnd", "x: bool; y: bool", "z: bool", samples=PAIRS)(np.logical_and)
 op("LogicalOr", "x: bool; y: bool", "z: bool", samples=PAIRS)(np.logical_or)
 op("LogicalNot", "x: bool", "y: bool", samples=singles())(np.logical_not)
+shape_rule("LogicalAnd", "LogicalOr")(broadcasting)
+shape_rule("LogicalNot")(unchanged)
 not_differentiable("LogicalAnd", "LogicalOr", "LogicalNot")
 
 
@@ -128,6 +145,17 @@ def select(condition: Array, t: Array, e: Array) -> Array:
     return np.where(condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim)), t, e)
 
 
+@shape_rule("Select")
+def _select_shape(condition: Static, t: Static, e: Static) -> Dims:
+    shape = alike(t, e)
+    if not condition.shape:
+        return shape
+    if len(condition.shape) > 1:
+        return with_shape("condition", condition, shape)
+    require(shape != (), "'condition' must be a scalar, as 't' is")
+    return shape and (merge_size(shape[0], condition.shape[0]), *shape[1:])
+
+
 gradient(
     "Select",
     t=lambda g, condition: ops.Select(condition, g, ops.ZerosLike(g)),
@@ -143,6 +171,7 @@ op(
     "T: type",
     samples=[*_CHOICES, Sample(rand(4, 1, 1), rand(2, 1), rand(3))],
 )(np.where)
+shape_rule("SelectV2")(broadcasting)
 gradient(
     "SelectV2",
     t=lambda g, condition: ops.SelectV2(condition, g, 0),
@@ -176,6 +205,9 @@ def clip_by_value(t: Array, low: Array, high: Array) -> Any:
     result.real = _clip(t.real, low.real, high.real)
     result.imag = _clip(t.imag, low.imag, high.imag)
     return result
+
+
+shape_rule("ClipByValue")(unchanged)
 
 
 def _clip(t: Array, low: Array, high: Array) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import reduce
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from tfe.ops._checks import check_rank
 from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample, Var, rand
+from tfe.ops._shapes import held, merge, scalars, shape_rule
 from tfe.ops.variables import find_cell
 from tfe.runtime import errors
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Static
 
 ATTRS = "T: numbertype; use_locking: bool = false"
 NESTEROV_ATTRS = f"{ATTRS}; use_nesterov: bool = false"
@@ -43,6 +46,10 @@ def _check_scalars(**inputs: Array) -> None:
         check_rank(name, value, 0)
 
 
+def _check_step(gradient: Static, *variables: Static) -> None:
+    reduce(merge, map(held, variables), gradient.shape)
+
+
 @op(
     "ResourceApplyGradientDescent",
     "var: resource; alpha: T; delta: T",
@@ -58,6 +65,12 @@ def gradient_descent(var: Array, alpha: Array, delta: Array, *, call: Call) -> N
     with _updating(call, delta, var=var) as values:
         _check_scalars(alpha=alpha)
         values[0] = values[0] - delta * alpha
+
+
+@shape_rule("ResourceApplyGradientDescent")
+def _check_descent(var: Static, alpha: Static, delta: Static) -> None:
+    scalars(alpha=alpha)
+    _check_step(delta, var)
 
 
 _MOMENTUM_INPUTS = (Var(rand(2, 3)), Var(rand(2, 3)), 0.25, rand(2, 3), 0.5)
@@ -84,6 +97,12 @@ def keras_momentum(
         velocity = values[1] * momentum - step
         change = velocity * momentum - step if call.attrs["use_nesterov"] else velocity
         values[:] = values[0] + change, velocity
+
+
+@shape_rule("ResourceApplyKerasMomentum")
+def _check_momentum(var: Static, accum: Static, lr: Static, grad: Static, momentum: Static) -> None:
+    scalars(lr=lr, momentum=momentum)
+    _check_step(grad, var, accum)
 
 
 _ADAM_INPUTS = (Var(rand(2, 3)), Var(rand(2, 3)), Var(rand(2, 3, low=1)), 0.5, 0.75, 0.1, 0.9, 0.95)
@@ -125,6 +144,14 @@ def adam(
         variance = variance + (grad * grad - variance) * (1 - beta2)
         direction = grad * (1 - beta1) + beta1 * mean if call.attrs["use_nesterov"] else mean
         values[:] = weights - direction * rate / (np.sqrt(variance) + epsilon), mean, variance
+
+
+@shape_rule("ResourceApplyAdam")
+def _check_adam(var: Static, m: Static, v: Static, *others: Static) -> None:
+    *settings, grad = others
+    names = "beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon"
+    scalars(**dict(zip(names, settings, strict=True)))
+    _check_step(grad, var, m, v)
 
 
 not_differentiable(

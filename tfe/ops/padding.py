@@ -2,19 +2,35 @@
 
 import numpy as np
 
-from tfe.ops._arrays import along, margins, padded
+from tfe.ops._arrays import along, margin_sums, margins, padded, trimmed
 from tfe.ops._checks import check_rank
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._index_rules import cast
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import merge, of_rank, rank_in, shape_rule, total, with_rank, with_shape
 from tfe.runtime.dtypes import Array, int32
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 INPUTS = "input: T; paddings: Tpaddings"
 TYPES = f"T: type; Tpaddings: {INDEX}"
 MIRROR = INPUTS, "output: T", f"{TYPES}; mode: {{'REFLECT', 'SYMMETRIC'}}"
 SUMMABLE = ["float32", "float64", "float16", "bfloat16", "int32", "int64", "uint8", "complex64"]
+
+
+def _sizes_and_margins(x: Static, paddings: Static) -> list[tuple[int, int]] | None:
+    with_shape("paddings", paddings, (rank_in(x.shape), 2))
+    rank = max(rank_in(x.shape), with_rank("paddings", paddings, 2)[0])
+    shape = merge(x.shape, of_rank(rank))
+    if shape is None:
+        return None
+    return [*zip(shape, margin_sums("paddings", paddings, rank), strict=True)]
+
+
+def _padded_shape(x: Static, paddings: Static, *constant_values: Static) -> Dims:
+    pairs = _sizes_and_margins(x, paddings)
+    return None if pairs is None else tuple(map(total, pairs))
 
 
 @op(
@@ -30,6 +46,9 @@ SUMMABLE = ["float32", "float64", "float16", "bfloat16", "int32", "int64", "uint
 )
 def pad(x: Array, paddings: Array) -> Array:
     return padded(x, margins("paddings", paddings, x.ndim))
+
+
+shape_rule("Pad")(_padded_shape)
 
 
 def _unpad(g: Value, paddings: Value, input_shape: Value) -> Value:
@@ -54,6 +73,9 @@ gradient("Pad", input=_unpad, forward="linear")
 def pad_with(x: Array, paddings: Array, constant_values: Array) -> Array:
     check_rank("constant_values", constant_values, 0)
     return padded(x, margins("paddings", paddings, x.ndim), constant_values)
+
+
+shape_rule("PadV2")(_padded_shape)
 
 
 def _margins_only(g: Value, paddings: Value, input_shape: Value) -> Value:
@@ -92,6 +114,7 @@ def mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
     return np.pad(x, pairs, "reflect" if mode == "REFLECT" else "symmetric")
 
 
+shape_rule("MirrorPad")(_padded_shape)
 gradient(
     "MirrorPad",
     input=lambda g, paddings, mode: ops.MirrorPadGrad(g, paddings, mode),
@@ -119,6 +142,12 @@ def mirror_pad_grad(x: Array, paddings: Array, *, mode: str) -> Array:
             x[along(axis, slice(skipped, skipped + before))] += np.flip(head, axis)
             x[along(axis, slice(size - skipped - after, size - skipped))] += np.flip(tail, axis)
     return x
+
+
+@shape_rule("MirrorPadGrad")
+def _folded_shape(x: Static, paddings: Static) -> Dims:
+    pairs = _sizes_and_margins(x, paddings)
+    return None if pairs is None else tuple(trimmed("paddings", *pair) for pair in pairs)
 
 
 gradient(

@@ -13,9 +13,11 @@ from tfe.ops._distributions import SPARE
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._philox import Philox, Stream, reserve, scramble, words
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_dims, as_size, scalars, shape_rule, unchanged, with_rank, with_shape
 from tfe.runtime import dtypes
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.static import Dims, Static
 
 Distribution = Callable[[Stream, int, DType], Array]
 
@@ -28,6 +30,10 @@ PHILOX, AUTO_SELECT = 1, 3  # Values of the input `alg`.
 def _within(low: float, high: float) -> Callable[[list[Array]], list[Any]]:
     """Two runs of a stateful op agree only in their dtype, shape and range."""
     return lambda results: [((r >= low) & (r <= high)).astype(r.dtype) for r in results]
+
+
+def _requested_shape(shape: Static) -> Dims:
+    return as_dims("shape", shape)
 
 
 def _declare_stateful(name: str, draw: Distribution, low: float, high: float) -> None:
@@ -47,6 +53,8 @@ def _declare_stateful(name: str, draw: Distribution, low: float, high: float) ->
         sizes = shape_from("shape", shape)
         count = math.prod(sizes)
         return draw(reserve(call, count * SPARE), count, dtype).reshape(sizes)
+
+    shape_rule(name)(_requested_shape)
 
 
 _declare_stateful("RandomUniform", distributions.uniform, 0, 1)
@@ -71,6 +79,12 @@ def uniform_int(shape: Array, minval: Array, maxval: Array, *, call: Call, Tout:
     require(low < high, "'minval' must be less than 'maxval'")
     stream = reserve(call, count * SPARE)
     return distributions.integers(stream, count, Tout, low, high).reshape(sizes)
+
+
+@shape_rule("RandomUniformInt")
+def _uniform_int_shape(shape: Static, minval: Static, maxval: Static) -> Dims:
+    scalars(minval=minval, maxval=maxval)
+    return _requested_shape(shape)
 
 
 @op(
@@ -98,6 +112,11 @@ def multinomial(logits: Array, num_samples: Array, *, call: Call) -> Array:
     stream = reserve(call, rows * -(-count // 4) * 8 * SPARE)  # Rows are padded to whole blocks.
     draws = distributions.uniform(stream, rows * count, dtypes.float64)
     return _search_rows(totals, draws.reshape(rows, count) * totals[:, -1:])
+
+
+@shape_rule("Multinomial")
+def _multinomial_shape(logits: Static, num_samples: Static) -> Dims:
+    return with_rank("logits", logits, 2)[0], as_size("num_samples", num_samples)
 
 
 def _search_rows(rows: Array, targets: Array) -> Array:
@@ -128,6 +147,9 @@ def shuffle(value: Array, *, call: Call) -> Array:
     bits = words(reserve(call, (count + 2) // 4), count - 1)
     steps = np.arange(count)
     return value[_after_swaps(steps + np.append(bits, 0) % (count - steps))]
+
+
+shape_rule("RandomShuffle")(unchanged)
 
 
 def _sorted_rows(array: Array) -> Array:
@@ -170,6 +192,24 @@ def key_and_counter(seed: Array) -> tuple[Array, Array]:
     return np.array([key], np.uint64), np.array([0, counter >> 64], np.uint64)
 
 
+@shape_rule("StatelessRandomGetKeyCounter")
+def _key_and_counter_shapes(seed: Static) -> tuple[Dims, Dims]:
+    with_shape("seed", seed, (2,))
+    return (1,), (2,)
+
+
+def _seeded_shape(shape: Static, seed: Static) -> Dims:
+    with_shape("seed", seed, (2,))
+    return _requested_shape(shape)
+
+
+def _keyed_shape(shape: Static, key: Static, counter: Static, alg: Static) -> Dims:
+    with_shape("key", key, (1,))
+    with_rank("counter", counter, 1)
+    scalars(alg=alg)
+    return _requested_shape(shape)
+
+
 def _declare_stateless(name: str, keyed_name: str, draw: Distribution) -> None:
     @op(
         name,
@@ -203,6 +243,9 @@ def _declare_stateless(name: str, keyed_name: str, draw: Distribution) -> None:
         )
         stream = Philox(key.item(), halves[0] | halves[1] << 64)
         return draw(stream, math.prod(sizes), dtype).reshape(sizes)
+
+    shape_rule(name)(_seeded_shape)
+    shape_rule(keyed_name)(_keyed_shape)
 
 
 _declare_stateless("StatelessRandomUniform", "StatelessRandomUniformV2", distributions.uniform)

@@ -12,9 +12,11 @@ from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._index_rules import cast, from_start, shared
 from tfe.ops._reducing import average, identity
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_int, at_most, of_rank, replaced, shape_rule
 from tfe.runtime.dtypes import Array, float32
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Dims, Static
 
 ORDERED = "realnumbertype, quantizedtype"
 
@@ -187,6 +189,22 @@ def mean(x: Array, indices: Array, *, keep_dims: bool) -> Any:
     return average(total, x.size // total.size)
 
 
+@shape_rule("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")
+def _reduced_shape(x: Static, indices: Static, *, keep_dims: bool) -> Dims:
+    at_most("reduction_indices", indices, 1)
+    shape, given = x.shape, indices.elements()
+    if shape is None:
+        return None
+    if given is None or None in given:
+        if keep_dims:
+            return tuple(1 if size == 1 else -1 for size in shape)
+        return None if given is None else of_rank(len(shape) - len(given))
+    axes = {axis_in("reduction_indices", axis, len(shape)) for axis in given if axis is not None}
+    if keep_dims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
 def _mean_gradient(
     g: Value, reduction_indices: Value, input_shape: Value, input_rank: int, out_rank: int
 ) -> Value:
@@ -242,6 +260,16 @@ def arg_min(x: Array, dimension: Array) -> Any:
     if x.dtype.kind == "f" and not np.maximum.reduce(x, None, initial=0) < np.inf:
         x = np.fmin(x, np.finfo(x.dtype).max)
     return x.argmin(axis)
+
+
+@shape_rule("ArgMax", "ArgMin")
+def _searched_shape(x: Static, dimension: Static) -> Dims:
+    axis = as_int("dimension", dimension)
+    if x.shape is None:
+        return None
+    if axis is None or len(x.shape) <= 1:
+        return of_rank(len(x.shape[1:]))
+    return replaced(x.shape, axis_in("dimension", axis, len(x.shape)))
 
 
 not_differentiable("ArgMax", "ArgMin")

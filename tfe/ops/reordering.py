@@ -10,9 +10,22 @@ from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, op
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._index_rules import from_start
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import (
+    at_least,
+    at_most,
+    merge,
+    merge_size,
+    of_rank,
+    rank_in,
+    replaced,
+    shape_rule,
+    with_rank,
+    with_shape,
+)
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Dims, Static
 
 TRANSPOSE = "x: T; perm: Tperm", "y: T", f"T: type; Tperm: {INDEX}"
 
@@ -62,6 +75,16 @@ def conjugate_transpose(x: Array, perm: Array) -> Array:
     return result.conj() if x.dtype.kind == "c" else result
 
 
+@shape_rule("Transpose", "ConjugateTranspose")
+def _transposed_shape(x: Static, perm: Static) -> Dims:
+    with_shape("perm", perm, (rank_in(x.shape),))
+    axes = perm.elements()
+    if axes is None:
+        return of_rank(rank_in(x.shape))
+    shape = with_rank("x", x, len(axes))
+    return tuple(-1 if axis is None else shape[axis_in("perm", axis, len(shape))] for axis in axes)
+
+
 gradient(
     "ConjugateTranspose",
     x=lambda g, perm, x_rank: ops.ConjugateTranspose(g, _undo(perm, x_rank)),
@@ -86,6 +109,7 @@ def invert_permutation(x: Array) -> Array:
     return inverse
 
 
+shape_rule("InvertPermutation")(lambda x: with_rank("x", x, 1))
 not_differentiable("InvertPermutation")
 
 
@@ -105,6 +129,14 @@ def reverse(x: Array, axis: Array) -> Array:
     if not (x.ndim and x.size):  # TensorFlow does not look at the axes then.
         return x
     return np.flip(x, tuple(_distinct_axes("axis", axis, x.ndim)))
+
+
+@shape_rule("ReverseV2")
+def _reversed_shape(x: Static, axis: Static) -> Dims:
+    with_rank("axis", axis, 1)
+    if x.shape is not None and (axes := axis.constant()) is not None:
+        _distinct_axes("axis", axes, len(x.shape))
+    return x.shape
 
 
 gradient("ReverseV2", tensor=lambda g, axis: ops.ReverseV2(g, axis), forward="linear")
@@ -138,6 +170,16 @@ def reverse_sequence(x: Array, seq_lengths: Array, *, seq_dim: int, batch_dim: i
     return np.moveaxis(picked, (0, 1), axes)
 
 
+@shape_rule("ReverseSequence")
+def _sequences_shape(x: Static, seq_lengths: Static, *, seq_dim: int, batch_dim: int) -> Dims:
+    (count,) = with_rank("seq_lengths", seq_lengths, 1)
+    if x.shape is None:
+        return None
+    axis_in("seq_dim", seq_dim, len(x.shape))
+    axis = axis_in("batch_dim", batch_dim, len(x.shape))
+    return replaced(x.shape, axis, merge_size(x.shape[axis], count))
+
+
 gradient(
     "ReverseSequence",
     input=lambda g, seq_lengths, seq_dim, batch_dim: ops.ReverseSequence(
@@ -169,6 +211,12 @@ def roll(x: Array, shift: Array, axis: Array) -> Array:
         if x.size and (amount := total % x.shape[position]):
             x = np.roll(x, amount, position)
     return x
+
+
+@shape_rule("Roll")
+def _rolled_shape(x: Static, shift: Static, axis: Static) -> Dims:
+    merge(at_most("shift", shift, 1), at_most("axis", axis, 1))
+    return at_least("input", x, 1)
 
 
 gradient("Roll", input=lambda g, shift, axis: ops.Roll(g, -shift, axis), forward="linear")

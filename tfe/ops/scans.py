@@ -6,6 +6,7 @@ from tfe.ops._checks import axis_in, scalar
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import Value, conj, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import shape_rule, unchanged
 from tfe.runtime.dtypes import Array, int32
 
 
@@ -40,6 +41,8 @@ def scan(name: str, combine: np.ufunc, *samples: Sample, tf_gradient: bool | str
         if combine is np.add:
             result += 0  # A total starts from 0, so it is never -0.
         return result
+
+    shape_rule(name)(unchanged)
 
 
 def _cumsum_gradient(g: Value, axis: Value, exclusive: bool, reverse: bool) -> Value:

@@ -14,10 +14,12 @@ from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._index_rules import numbered
 from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_dims, at_least, beyond, merge, product, shape_rule
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Dims, Static
 
 INTO_TENSOR = "tensor: T; indices: Tindices; updates: T"
 UPDATES = [
@@ -56,6 +58,20 @@ def _scatter(
     return target
 
 
+def _scattered_shape(target: Dims, indices: Static, updates: Static) -> Dims:
+    *points, depth = at_least("indices", indices, 1) or (-1,)
+    at_least("updates", updates, 1)
+    if indices.shape is None:
+        return target
+    row = beyond("updates", updates, tuple(points))
+    if target is not None and row is not None and depth >= 0:
+        merge(target[depth:], row)
+    if target is not None and 0 in target:
+        given = [x.shape for x in (indices, updates) if x.shape is not None]
+        require(all(product(shape) <= 0 for shape in given), "the result has no room for 'updates'")
+    return target
+
+
 @op(
     "ScatterNd",
     "indices: Tindices; updates: T; shape: Tindices",
@@ -70,6 +86,11 @@ def _scatter(
 def scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str) -> Array:
     target = zeros(shape_from("shape", shape), updates.dtype)
     return _scatter(partial(combine_rows, np.add), target, indices, updates, bad_indices_policy)
+
+
+@shape_rule("ScatterNd")
+def _scatter_nd_shape(indices: Static, updates: Static, shape: Static) -> Dims:
+    return _scattered_shape(as_dims("shape", shape), indices, updates)
 
 
 def _pick(g: Value, indices: Value, bad_indices_policy: str) -> Value:
@@ -103,6 +124,11 @@ gradient("TensorScatterAdd", tensor=lambda g: g, updates=_pick, forward="linear"
 def scatter_update(x: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
     """Of updates to one place, the last wins."""
     return _scatter(np.ndarray.__setitem__, x.copy(), indices, updates, bad_indices_policy)
+
+
+@shape_rule("TensorScatterAdd", "TensorScatterUpdate")
+def _updated_shape(x: Static, indices: Static, updates: Static) -> Dims:
+    return _scattered_shape(x.shape, indices, updates)
 
 
 def _kept_gradient(
@@ -158,6 +184,9 @@ def sparse_to_dense(
     return dense
 
 
+shape_rule("SparseToDense")(lambda indices, shape, *values: as_dims("output_shape", shape))
+
+
 def _values_gradient(
     g: Value, sparse_indices: Value, output_shape: Value, sparse_values_shape: Value
 ) -> Value:
@@ -203,6 +232,16 @@ def dynamic_stitch(indices: list[Array], data: list[Array]) -> Array:
         check_indices(f"indices[{number}]", places, count)
         merged[places.ravel()] = rows.reshape(places.size, *row_shape)
     return merged
+
+
+@shape_rule("DynamicStitch")
+def _stitched_shape(indices: list[Static], data: list[Static]) -> Dims:
+    row: Dims = None
+    for number, (places, rows) in enumerate(zip(indices, data, strict=True)):
+        row = merge(row, beyond(f"data[{number}]", rows, places.shape))
+    known = [value for places in indices if (value := places.constant()) is not None]
+    count = 1 + max((int(value.max(initial=-1)) for value in known), default=-1)
+    return None if row is None else (count if len(known) == len(indices) else -1, *row)
 
 
 def _stitch_gradient(g: Value, indices: list[Value], data_shape: list[Value]) -> list[Value]:

@@ -13,8 +13,10 @@ from tfe.ops._index_rules import cast, shared
 from tfe.ops._reducing import average, identity
 from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import as_size, at_least, at_most, beyond, shape_rule, with_rank
 from tfe.runtime.dtypes import Array, int32, int64
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 
 def _segments(combine: np.ufunc, start: Any, data: Array, ids: Array, count: int) -> Array:
@@ -105,6 +107,13 @@ def segment_max(data: Array, ids: Array) -> Array:
     return result
 
 
+@shape_rule("SegmentSum", "SegmentMean", "SegmentMax")
+def _sorted_shape(data: Static, ids: Static) -> Dims:
+    with_rank("segment_ids", ids, 1)
+    shape = at_least("data", data, 1)
+    return shape and (-1, *shape[1:])
+
+
 def _spread(g: Value, segment_ids: Value, out_rank: int) -> Value:
     """For each id, the row of its segment. A negative id gets zeros."""
     rows = ops.Pad(g, [[1, 0]] + [[0, 0]] * (out_rank - 1))
@@ -126,6 +135,11 @@ gradient("SegmentMax", data=_extreme_gradient)
 def _finite_identity(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
     start = identity(combine, dtype)
     return np.nextafter(dtype.type(start), dtype.type(0)) if math.isinf(start) else start
+
+
+def _unsorted_shape(data: Static, ids: Static, num_segments: Static) -> Dims:
+    count, row = as_size("num_segments", num_segments), beyond("data", data, ids.shape)
+    return None if row is None else (count, *row)
 
 
 def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int32, int64") -> None:
@@ -161,6 +175,8 @@ def unsorted_segments(name: str, combine: np.ufunc, types: str, ids: str = "int3
             if ids.min() < 0:
                 data, ids = data[ids >= 0], ids[ids >= 0]
         return _segments(combine, _finite_identity(combine, data.dtype), data, ids, count)
+
+    shape_rule(name)(_unsorted_shape)
 
 
 def _prod_gradient(
@@ -223,6 +239,9 @@ def bincount(values: Array, size: Array, weights: Array) -> Any:
     return _count_rows("arr", values.reshape(1, -1), size, weights)[0]
 
 
+shape_rule("Bincount")(lambda values, size, weights: (as_size("size", size),))
+
+
 @op(
     "DenseBincount",
     "input: Tidx; size: Tidx; weights: T",
@@ -242,6 +261,12 @@ def dense_bincount(values: Array, size: Array, weights: Array, *, binary_output:
     if binary_output:
         np.minimum(counts, 1, out=counts)
     return counts if values.ndim == 2 else counts[0]
+
+
+@shape_rule("DenseBincount")
+def _dense_bincount_shape(values: Static, size: Static, weights: Static) -> Dims:
+    shape, bins = at_most("input", values, 2), as_size("size", size)
+    return None if shape is None else (*shape[:-1], bins)
 
 
 not_differentiable("Bincount", "DenseBincount")

@@ -9,9 +9,24 @@ from tfe.ops._checks import axis_in, require, shape_from, vector
 from tfe.ops._declare import COMPLEX, FLOATS, INDEX, INTEGERS, op
 from tfe.ops._gradients import gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import (
+    as_dims,
+    at_most,
+    merge,
+    of_rank,
+    only_int,
+    product,
+    quotient,
+    rank_in,
+    replaced,
+    scalar_shape,
+    shape_rule,
+    with_rank,
+)
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Dims, Static
 
 ANY_SHAPE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(4, 0))]
 PLAIN_BITS = f"{{{FLOATS}, {INTEGERS}, {COMPLEX}, qint8, quint8, qint16, quint16, qint32}}"
@@ -50,6 +65,9 @@ def rank_of(x: Array) -> int:
     return x.ndim
 
 
+shape_rule("Shape")(lambda x: (rank_in(x.shape),))
+shape_rule("ShapeN")(lambda values: [(rank_in(x.shape),) for x in values])
+shape_rule("Size", "Rank")(scalar_shape)
 not_differentiable("Shape", "ShapeN", "Size", "Rank")
 
 
@@ -87,6 +105,21 @@ def _infer_for_empty(old: Sequence[int], new: list[int]) -> list[int]:
     return [missing if size == -1 else size for size in new]
 
 
+@shape_rule("Reshape")
+def _reshaped(x: Static, shape: Static) -> Dims:
+    old, new = x.shape, as_dims("shape", shape)
+    if old is None or new is None or new.count(-1) > 1:
+        return new
+    count, rest = product(old), abs(math.prod(new))
+    if -1 not in new:
+        factor = math.prod(size for size in old if size != -1)
+        fits = rest % factor == 0 if count == -1 else rest == count
+        require(fits, f"'tensor' cannot have the {rest} elements of the shape {show(new)}")
+    elif count != -1 and rest:
+        return replaced(new, new.index(-1), quotient(count, rest, "the number of elements"))
+    return new
+
+
 @op(
     "ExpandDims",
     "input: T; dim: Tdim",
@@ -99,6 +132,18 @@ def expand_dims(x: Array, dim: Array) -> Array:
     require(dim.size == 1, "'dim' must be a single value")
     axis = axis_in("dim", dim.item(), x.ndim + 1)
     return x.reshape((*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+@shape_rule("ExpandDims")
+def _expanded_shape(x: Static, dim: Static) -> Dims:
+    require(product(dim.shape or ()) in (1, -1), "'dim' must be a single value")
+    axis = only_int(dim)
+    if x.shape is None:
+        return None
+    if axis is None:
+        return of_rank(len(x.shape) + 1)
+    axis = axis_in("dim", axis, len(x.shape) + 1)
+    return (*x.shape[:axis], 1, *x.shape[axis:])
 
 
 @op(
@@ -114,11 +159,24 @@ def expand_dims(x: Array, dim: Array) -> Array:
     ],
 )
 def squeeze(x: Array, *, squeeze_dims: Sequence[int]) -> Array:
-    axes = {axis_in("squeeze_dims", axis, x.ndim) for axis in squeeze_dims}
+    return x.squeeze(_squeezed_axes(x.shape, squeeze_dims) or None)
+
+
+def _squeezed_axes(shape: Sequence[int], squeeze_dims: Sequence[int]) -> tuple[int, ...]:
+    axes = {axis_in("squeeze_dims", axis, len(shape)) for axis in squeeze_dims}
     for axis in axes:
-        if x.shape[axis] != 1:
+        if shape[axis] not in (1, -1):
             raise InvalidArgumentError(f"'squeeze_dims' has the axis {axis}, whose size is not 1")
-    return x.squeeze(tuple(axes) or None)
+    return tuple(axes)
+
+
+@shape_rule("Squeeze")
+def _squeezed_shape(x: Static, *, squeeze_dims: Sequence[int]) -> Dims:
+    if x.shape is None:
+        return None
+    if axes := _squeezed_axes(x.shape, squeeze_dims):
+        return tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
+    return None if -1 in x.shape else tuple(size for size in x.shape if size != 1)
 
 
 for _name in ("ExpandDims", "Squeeze"):
@@ -138,15 +196,22 @@ for _name in ("ExpandDims", "Squeeze"):
     ],
 )
 def bitcast(x: Array, *, type: DType) -> Array:
+    return x.ravel().view(type._numpy).reshape(_recut(x.shape, x.itemsize, type))
+
+
+def _recut(shape: tuple[int, ...], width: int, type: DType) -> tuple[int, ...]:
     """A narrower type adds a last axis, and a wider one takes it away."""
-    shape = x.shape
-    if type.size < x.itemsize:
-        shape += (x.itemsize // type.size,)
-    elif type.size > x.itemsize:
-        parts = type.size // x.itemsize
-        require(shape[-1:] == (parts,), f"the last size of 'input' must be {parts} for {type.name}")
-        shape = shape[:-1]
-    return x.ravel().view(type._numpy).reshape(shape)
+    if type.size <= width:
+        return shape if type.size == width else (*shape, width // type.size)
+    parts = type.size // width
+    fits = shape and shape[-1] in (parts, -1)
+    require(fits, f"the last size of 'input' must be {parts} for {type.name}")
+    return shape[:-1]
+
+
+@shape_rule("Bitcast")
+def _bitcast_shape(x: Static, *, type: DType) -> Dims:
+    return None if x.shape is None else _recut(x.shape, x.dtype.size, type)
 
 
 not_differentiable("Bitcast")
@@ -175,6 +240,12 @@ def broadcast_args(s0: Array, s1: Array) -> list[int]:
     return [b if a == 1 else a for a, b in _align(s0, s1)]
 
 
+@shape_rule("BroadcastArgs")
+def _broadcast_args_shape(s0: Static, s1: Static) -> Dims:
+    ranks = with_rank("s0", s0, 1) + with_rank("s1", s1, 1)
+    return (-1 if -1 in ranks else max(ranks),)
+
+
 @op("BroadcastGradientArgs", "s0: T; s1: T", "r0: T; r1: T", f"T: {INDEX}", samples=SHAPE_PAIRS)
 def broadcast_gradient_args(s0: Array, s1: Array) -> list[list[int]]:
     """The axes to sum each gradient over: those of size 1, unless nothing is broadcast at all."""
@@ -182,6 +253,12 @@ def broadcast_gradient_args(s0: Array, s1: Array) -> list[list[int]]:
     if s0.tolist() == s1.tolist():
         return [[], []]
     return [[axis for axis, pair in enumerate(pairs) if pair[side] == 1] for side in (0, 1)]
+
+
+@shape_rule("BroadcastGradientArgs")
+def _gradient_args_shapes(s0: Static, s1: Static) -> tuple[Dims, Dims]:
+    _broadcast_args_shape(s0, s1)
+    return (-1,), (-1,)
 
 
 not_differentiable("BroadcastArgs", "BroadcastGradientArgs")
@@ -206,6 +283,16 @@ def broadcast_to(x: Array, shape: Array) -> Array:
     if x.ndim > len(sizes) or any(old not in (1, new) for old, new in trailing):
         raise InvalidArgumentError(f"'input' does not broadcast to {show(sizes)}")
     return np.full(sizes, x, x.dtype)
+
+
+@shape_rule("BroadcastTo")
+def _broadcast_to_shape(x: Static, shape: Static) -> Dims:
+    sizes = as_dims("shape", shape)
+    if sizes is None or x.shape is None:
+        return sizes
+    at_most("input", x, len(sizes))
+    kept = tuple(size if size > 1 else -1 for size in x.shape)
+    return merge(sizes, (-1,) * (len(sizes) - len(kept)) + kept)
 
 
 gradient("BroadcastTo", input=lambda g: g, broadcasts=True, forward="linear")

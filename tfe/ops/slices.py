@@ -1,23 +1,27 @@
 """Regular parts of a tensor, given by where they begin and end."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
-from tfe.ops._arrays import check_shape, zeros
-from tfe.ops._checks import require, shape_from, vector
+from tfe.ops._arrays import check_shape, trimmed, zeros
+from tfe.ops._checks import axis_in, require, shape_from, vector
 from tfe.ops._declare import op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._index_rules import cast
 from tfe.ops._samples import Sample, rand
-from tfe.runtime.call import Call
+from tfe.ops._shapes import alike, as_dims, merge_size, of_rank, shape_rule, with_rank, with_shape
+from tfe.runtime.call import Call, Usage
 from tfe.runtime.dtypes import Array, int32, int64
 from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.static import Dims, Static
 
 BOUNDS = "begin: Index; end: Index; strides: Index"
 MASKS = (
     "begin_mask: int = 0; end_mask: int = 0; ellipsis_mask: int = 0; new_axis_mask: int = 0; "
     "shrink_axis_mask: int = 0"
 )
+_UNKNOWN = object()  # An index that only running can tell. None would mean that there is no bound.
 
 
 @op(
@@ -47,6 +51,24 @@ def slice_of(x: Array, begin: Array, size: Array) -> Array:
     return part
 
 
+@shape_rule("Slice")
+def _slice_shape(x: Static, begin: Static, size: Static) -> Dims:
+    lengths = with_rank("begin", begin, 1) + with_rank("size", size, 1)
+    shape = with_shape("input", x, of_rank(merge_size(*lengths)))
+    if shape is None:
+        return None
+    starts, counts = (bound.elements() or [None] * len(shape) for bound in (begin, size))
+    return tuple(map(_slice_size, shape, starts, counts))
+
+
+def _slice_size(size: int, start: int | None, count: int | None) -> int:
+    if count == -1 and start is not None:
+        require(start >= 0, "'begin' cannot be negative")
+        return trimmed("begin", size, start)
+    require(count is None or count >= -1, f"'size' has {count}, but only -1 may be negative")
+    return -1 if count is None else count
+
+
 def _slice_gradient(g: Value, begin: Value, input_shape: Value, out_shape: Value) -> Value:
     before = cast(begin, int32)
     return ops.Pad(g, ops.Pack([before, input_shape - out_shape - before], 1))
@@ -55,16 +77,15 @@ def _slice_gradient(g: Value, begin: Value, input_shape: Value, out_shape: Value
 gradient("Slice", input=_slice_gradient, forward="linear")
 
 
-def _key(begin: Array, end: Array, strides: Array, masks: Mapping[str, int]) -> tuple[Any, ...]:
+def _key(
+    begin: list[Any], end: list[Any], strides: list[Any], masks: Mapping[str, int]
+) -> tuple[Any, ...]:
     """As NumPy's index. It always has an ellipsis, so that it gives a view even at rank 0."""
-    require(begin.shape == end.shape == strides.shape, "'begin', 'end' and 'strides' must be alike")
     ellipsis = masks["ellipsis_mask"]
     require(not ellipsis & (ellipsis - 1), "'ellipsis_mask' may have only one bit set")
     key: list[Any] = []
     bit = 1
-    for start, stop, step in zip(
-        vector("begin", begin), end.tolist(), strides.tolist(), strict=True
-    ):
+    for start, stop, step in zip(begin, end, strides, strict=True):
         if ellipsis & bit:
             key.append(...)
         elif masks["new_axis_mask"] & bit:
@@ -95,11 +116,44 @@ def _key(begin: Array, end: Array, strides: Array, masks: Mapping[str, int]) -> 
     ],
 )
 def strided_slice(x: Array, begin: Array, end: Array, strides: Array, *, call: Call) -> Array:
+    require(begin.shape == end.shape == strides.shape, "'begin', 'end' and 'strides' must be alike")
     try:
-        part: Array = x[_key(begin, end, strides, call.attrs)]
+        part: Array = x[_key(vector("begin", begin), end.tolist(), strides.tolist(), call.attrs)]
     except IndexError as error:
         raise InvalidArgumentError(f"'begin' does not fit: {error}") from None
     return part
+
+
+@shape_rule("StridedSlice")
+def _strided_shape(x: Static, begin: Static, end: Static, strides: Static, *, call: Usage) -> Dims:
+    with_rank("begin", begin, 1)
+    alike(begin, end, strides)
+    steps = strides.elements()
+    if x.shape is None or steps is None or None in steps:
+        return None
+    starts, stops = (
+        [_UNKNOWN if index is None else index for index in bound.elements() or [None] * len(steps)]
+        for bound in (begin, end)
+    )
+    return _indexed_shape(x.shape, _key(starts, stops, steps, call.attrs))
+
+
+def _indexed_shape(shape: tuple[int, ...], key: tuple[Any, ...]) -> Dims:
+    spare = len(shape) - sum(item is not None and item is not ... for item in key)
+    require(spare >= 0, "'begin' has more indices than 'input' has axes")
+    sizes, result = iter(shape), []
+    for item in key:
+        if item is None:
+            result.append(1)
+        elif item is ...:
+            result += islice(sizes, spare)
+        elif type(item) is slice:
+            size = next(sizes)
+            unknown = size == -1 or _UNKNOWN in (item.start, item.stop)
+            result.append(-1 if unknown else len(range(size)[item]))
+        elif (size := next(sizes)) != -1 and item is not _UNKNOWN:
+            axis_in("begin", item, size)
+    return tuple(result)
 
 
 def _masks(attrs: Mapping[str, Any]) -> dict[str, int]:
@@ -138,6 +192,7 @@ def strided_slice_grad(
     return result
 
 
+shape_rule("StridedSliceGrad")(lambda shape, *others: as_dims("shape", shape))
 gradient(
     "StridedSliceGrad",
     dy=lambda g, begin, end, strides, attrs: ops.StridedSlice(

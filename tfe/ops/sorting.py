@@ -10,7 +10,19 @@ from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import gradient, not_differentiable
 from tfe.ops._index_rules import gather_gradient
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import (
+    as_size,
+    at_least,
+    of_rank,
+    only_int,
+    rank_in,
+    replaced,
+    shape_rule,
+    with_rank,
+    with_shape,
+)
 from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.static import Dims, Static
 
 _LONG_ROW = 128  # The length from which a cleverer method repays its overhead.
 
@@ -42,6 +54,15 @@ def top_k(x: Array, k: Array, *, index_type: DType) -> tuple[Array, Array]:
     indices = _lowest(-rows if x.dtype.kind == "f" else ~rows, count)
     values = rows[np.arange(len(rows))[:, None], indices]
     return values.reshape(*x.shape[:-1], count), indices.reshape(*x.shape[:-1], count)
+
+
+@shape_rule("TopKV2")
+def _top_k_shapes(x: Static, k: Static) -> tuple[Dims, Dims]:
+    shape, count = at_least("input", x, 1), as_size("k", k)
+    if shape is None:
+        return None, None
+    require(shape[-1] == -1 or count <= shape[-1], f"'k' is {count}, which is more than a row has")
+    return (*shape[:-1], count), (*shape[:-1], count)
 
 
 gradient(
@@ -88,7 +109,17 @@ def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
     return valid
 
 
+@shape_rule("InTopKV2")
+def _in_top_k_shape(predictions: Static, targets: Static, k: Static) -> Dims:
+    return with_shape("targets", targets, with_rank("predictions", predictions, 2)[:1])
+
+
 not_differentiable("InTopKV2")
+
+
+def _bound_shape(rows: Static, values: Static) -> Dims:
+    with_rank("sorted_inputs", rows, 2)
+    return with_rank("values", values, 2)
 
 
 def bound(name: str, side: Literal["left", "right"]) -> None:
@@ -114,6 +145,8 @@ def bound(name: str, side: Literal["left", "right"]) -> None:
         if values.shape[1] >= _LONG_ROW and (rows == rows).all() and (values == values).all():
             return np.stack([r.searchsorted(v, side) for r, v in zip(rows, values, strict=True)])
         return _bisect(rows, values, side)
+
+    shape_rule(name)(_bound_shape)
 
 
 def _bisect(rows: Array, values: Array, side: str) -> Array:
@@ -163,6 +196,11 @@ def unique(x: Array) -> tuple[Array, Array]:
     return x[first], places
 
 
+@shape_rule("Unique")
+def _unique_shapes(x: Static) -> tuple[Dims, Dims]:
+    return (-1,), with_rank("x", x, 1)
+
+
 @op(
     "UniqueV2",
     "x: T; axis: Taxis",
@@ -184,6 +222,19 @@ def unique_slices(x: Array, axis: Array) -> tuple[Array, Array]:
         return unique(x)
     first, places = _first_occurrences(_slice_keys(x.swapaxes(0, along)))
     return x.take(first, along), places
+
+
+@shape_rule("UniqueV2")
+def _unique_slices_shapes(x: Static, axis: Static) -> tuple[Dims, Dims]:
+    (count,) = with_rank("axis", axis, 1)
+    require(count <= 1, "'axis' can hold one axis at most")
+    if not count:
+        return _unique_shapes(x)
+    along = only_int(axis)
+    if x.shape is None or along is None:
+        return of_rank(rank_in(x.shape)), (-1,)
+    along = axis_in("axis", along, len(x.shape))
+    return replaced(x.shape, along, -1), (x.shape[along],)
 
 
 not_differentiable("Unique", "UniqueV2")

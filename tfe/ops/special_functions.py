@@ -10,6 +10,7 @@ from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import unary
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
+from tfe.ops._shapes import broadcasting, shape_rule
 from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array
 
@@ -86,6 +87,7 @@ def polygamma(a: Array, x: Array) -> Any:
     return np.where((a >= 0) & (a == np.floor(a)), result, np.nan)
 
 
+shape_rule("Polygamma")(broadcasting)
 gradient("Polygamma", x=lambda g, a, x: g * ops.Polygamma(a + 1, x), elementwise=True)
 
 

@@ -9,16 +9,18 @@ import numpy as np
 
 from tfe.ops._checks import check_indices, require, scalar
 from tfe.ops._declare import INDEX, op
-from tfe.ops._gather import gather
+from tfe.ops._gather import gather, gathered
 from tfe.ops._gradients import Value, gradient, not_differentiable, ops
 from tfe.ops._index_rules import gather_gradient
 from tfe.ops._rows import combine_rows
 from tfe.ops._samples import Sample, Var, rand
+from tfe.ops._shapes import held, rank_in, scalar_shape, shape_rule, with_shape
 from tfe.runtime import errors
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.resources import ANONYMOUS, Key, ResourceHandle
 from tfe.runtime.shapes import show
+from tfe.runtime.static import Contents, Dims, Holding, Static
 
 
 class Cell:
@@ -55,6 +57,8 @@ def find_cell(
     missing: type[errors.OpError] = errors.NotFoundError,
 ) -> Cell:
     handle: ResourceHandle = scalar("resource", resource)
+    if handle.key.kind != "variable":
+        raise errors.InvalidArgumentError(f"{handle.label!r} is a {handle.key.kind}, not a variable")
     cell: Cell | None = handle.find(call)
     if cell is None:
         raise missing(
@@ -83,6 +87,11 @@ def var_handle(
     return ResourceHandle(Key(call.placed, container, shared_name), label, dtype).as_array()
 
 
+@shape_rule("VarHandleOp")
+def _handle_shape(*, dtype: DType, shape: Dims) -> Holding:
+    return Holding((), (Contents(dtype, None if shape is None else tuple(shape)),))
+
+
 not_differentiable("VarHandleOp")
 
 
@@ -96,6 +105,13 @@ not_differentiable("VarHandleOp")
 )
 def read_variable(resource: Array, *, call: Call, dtype: DType) -> Array:
     return find_cell(call, resource, dtype, errors.FailedPreconditionError).read()
+
+
+@shape_rule("ReadVariableOp")
+def _value_shape(resource: Static, *, dtype: DType) -> Dims:
+    if resource.contents and (actual := resource.contents[0].dtype) is not dtype:
+        raise errors.InvalidArgumentError(f"the variable is {actual.name}, not {dtype.name}")
+    return held(resource)
 
 
 # A handle stands for its variable on a tape, so its gradient is that of the variable's value.
@@ -151,6 +167,11 @@ _declare_update("AssignSubVariableOp", np.subtract)
 not_differentiable("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
 
 
+@shape_rule("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
+def _check_assignment(resource: Static, value: Static, *, dtype: DType) -> None:
+    with_shape("value", value, _value_shape(resource, dtype=dtype))
+
+
 @op(
     "VarIsInitializedOp",
     "resource: resource",
@@ -160,6 +181,9 @@ not_differentiable("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariable
 )
 def is_initialized(resource: Array, *, call: Call) -> bool:
     return scalar("resource", resource).find(call) is not None
+
+
+shape_rule("VarIsInitializedOp")(scalar_shape)
 
 
 @op(
@@ -186,6 +210,9 @@ def destroy_resource(resource: Array, *, call: Call, ignore_lookup_error: bool) 
 )
 def variable_shape(resource: Array, *, call: Call, out_type: DType) -> Array:
     return np.array(find_cell(call, resource, None).read().shape, out_type._numpy)
+
+
+shape_rule("VariableShape")(lambda resource: (rank_in(held(resource)),))
 
 
 @op("DisableCopyOnRead", "resource: resource", "", stateful=True, samples=[Sample(Var(rand(2)))])
@@ -215,6 +242,12 @@ def gather_variable(
 ) -> Array:
     require(batch_dims >= 0, "'batch_dims' cannot be negative")
     return gather(find_cell(call, resource, dtype).read(), indices, batch_dims, batch_dims)
+
+
+@shape_rule("ResourceGather")
+def _gathered_shape(resource: Static, indices: Static, *, dtype: DType, batch_dims: int) -> Dims:
+    require(batch_dims >= 0, "'batch_dims' cannot be negative")
+    return gathered(_value_shape(resource, dtype=dtype), indices.shape, batch_dims, batch_dims)
 
 
 def _gather_gradient(g: Value, resource: Value, indices: Value, batch_dims: int) -> Value:
@@ -276,3 +309,10 @@ def _rows_to_scatter(shape: tuple[int, ...], indices: Array, updates: Array) -> 
 _declare_scatter("ResourceScatterAdd", "numbertype", partial(combine_rows, np.add))
 _declare_scatter("ResourceScatterUpdate", "type", np.ndarray.__setitem__)
 not_differentiable("ResourceScatterAdd", "ResourceScatterUpdate")
+
+
+@shape_rule("ResourceScatterAdd", "ResourceScatterUpdate")
+def _check_scatter(resource: Static, indices: Static, updates: Static, *, dtype: DType) -> None:
+    rows = gathered(_value_shape(resource, dtype=dtype), indices.shape, 0, 0)
+    if updates.shape:
+        with_shape("updates", updates, rows)
