@@ -50,3 +50,36 @@ METRICS(StringGauge, status, "")
 METRIC(StringGauge3, status, "", "a", "b", "c")
 METRIC(StringGauge4, status, "", "a", "b", "c", "d")
 METRICS(Sampler, fresh("TFE_MonitoringBuckets"), status, "")
+
+static Handle text_handle(const char* text, int rank) {
+  TF_Tensor* tensor = TF_AllocateTensor(TF_STRING, (int64_t[]){1}, rank, sizeof(TF_TString));
+  TF_StringInit(TF_TensorData(tensor));
+  TF_StringCopy(TF_TensorData(tensor), text, strlen(text));
+  Handle handle = TFE_NewTensorHandle(tensor, status);
+  TF_StringDealloc(TF_TensorData(tensor));
+  TF_DeleteTensor(tensor);
+  return handle;
+}
+
+// A checkpoint of one tensor, "x", whose prefix is this program's path.
+static const char* checkpoint_prefix(void) {
+  extern char* program_invocation_name;
+  static bool is_saved;
+  if (is_saved) return program_invocation_name;
+  Handle inputs[] = {text_handle(program_invocation_name, 0), text_handle("x", 1),
+                     text_handle("", 1), filled(2, 2, 1)};
+  TFE_Context* own = new_context();
+  TFE_Op* op = new_op(own, "SaveV2", "", inputs[0], inputs[1]);
+  TFE_OpAddInput(op, inputs[2], status);
+  TFE_OpAddInputList(op, inputs + 3, 1, status);
+  finish(op);
+  OK();
+  for (int i = 0; i < 4; i++) TFE_DeleteTensorHandle(inputs[i]);
+  TFE_DeleteContext(own);
+  is_saved = true;
+  return program_invocation_name;
+}
+
+MAKER(TF_CheckpointReader, TF_NewCheckpointReader(checkpoint_prefix(), status))
+
+#include "graph_makers.h"

@@ -8,7 +8,11 @@ from tfe.bridge.library import DESCRIPTION, PACKAGE
 # A header's modules are imported when C first calls one of its functions.
 MODULES = {
     "records.h": ["upcalls", "execute"],
-    "tensorflow/c/c_api.h": ["device_lists"],
+    "tensorflow/c/c_api_devices.h": ["device_lists"],
+    "tensorflow/c/c_api_graph.h": ["graphs"],
+    "tensorflow/c/c_api_session.h": ["sessions"],
+    "tfe/graphs.h": ["sessions"],
+    "tensorflow/c/c_api_checkpoint.h": ["checkpoints"],
     "tensorflow/c/eager/c_api.h": ["contexts", "handles", "ops"],
     "tensorflow/c/eager/c_api_experimental.h": ["contexts", "executors", "handles", "ops"],
     "tfe/parallel_device.h": ["parallel_device"],

@@ -116,7 +116,7 @@ class FileSystem(ABC):
         copy_between(self, source, self, target)
 
     def link_file(self, source: str, target: str) -> None:
-        """Copies a file that will never be written to again, so the two may share storage."""
+        """Copies to a new name a file that is never written again, so they may share storage."""
         self.copy_file(source, target)
 
     def get_matching_paths(self, pattern: str) -> list[str]:

@@ -1,0 +1,58 @@
+"""c_api_checkpoint.h: TF_CheckpointReader."""
+
+from tfe.bridge.library import Pointer, to_bytes, to_text
+from tfe.io.checkpoint.reader import Reader
+from tfe.runtime.cpu import HOST
+from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.tensor import Tensor
+
+
+def TF_NewCheckpointReader(filename: str) -> Reader:
+    return Reader(filename)
+
+
+def TF_DeleteCheckpointReader(reader: Reader) -> None:
+    reader.close()
+
+
+def TF_CheckpointReaderHasTensor(reader: Reader, name: str) -> int:
+    return reader.has(to_bytes(name))
+
+
+def TF_CheckpointReaderSize(reader: Reader) -> int:
+    return len(reader.names)
+
+
+def TF_CheckpointReaderGetVariable(reader: Reader, index: int) -> str:
+    if not 0 <= index < len(reader.names):
+        raise InvalidArgumentError(
+            f"`index` is {index}, but the checkpoint has {len(reader.names)} tensors [bad-index]"
+        )
+    return to_text(reader.names[index])
+
+
+def TF_CheckpointReaderGetVariableDataType(reader: Reader, name: str) -> int:
+    return reader.describe(to_bytes(name))[0].as_datatype_enum
+
+
+def TF_CheckpointReaderGetVariableNumDims(reader: Reader, name: str) -> int:
+    return len(reader.describe(to_bytes(name))[1])
+
+
+def TF_CheckpointReaderGetVariableShape(
+    reader: Reader, name: str, dims: Pointer, num_dims: int
+) -> None:
+    _, shape = reader.describe(to_bytes(name))
+    if num_dims != len(shape):
+        raise InvalidArgumentError(
+            f"`num_dims` is {num_dims}, but {name!r} has rank {len(shape)} [bad-count]"
+        )
+    if shape and not dims:
+        raise InvalidArgumentError("`dims` is null [null-pointer]")
+    for axis, size in enumerate(shape):
+        dims[axis] = size
+
+
+def TF_CheckpointReaderGetTensor(reader: Reader, name: str) -> Tensor:
+    dtype, _ = reader.describe(to_bytes(name))
+    return Tensor(reader.read(to_bytes(name)), HOST.kind(dtype))

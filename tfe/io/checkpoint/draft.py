@@ -1,0 +1,103 @@
+"""Replaces the checkpoint at a prefix, so that at every moment a whole one is there.
+
+A checkpoint is several files, and only one can be renamed at a time. But the shards' names hold
+their count, which the index gives. So where the new shards need the names of the old, the old are
+first linked to the names for one shard more, and their index is switched to that count. TensorFlow
+reads that as well. Renaming the new index is then the one step from the old to the new.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from tfe.io import files
+from tfe.io.checkpoint.index import Index, index_path, read_index, shard_path
+from tfe.runtime import errors, forking
+
+_installing = forking.new_lock()  # Two threads at one prefix would mix their files.
+
+
+def discard(paths: Iterable[str]) -> None:
+    """A file that is left over harms nothing, so failing to delete it is no error."""
+    for path in paths:
+        with suppress(errors.OpError):
+            files.delete(path)
+
+
+class Draft:
+    """Temporary files beside a prefix. `close` deletes those that were not installed."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._temporary: list[str] = []
+        files.make_dirs(files.parent(prefix))
+
+    def close(self) -> None:
+        discard(self._temporary)
+
+    def new_path(self) -> str:
+        self._temporary.append(f"{self._prefix}.temp-{os.urandom(6).hex()}")
+        return self._temporary[-1]
+
+    def link(self, source: str) -> str:
+        path = self.new_path()
+        files.copy(source, path, link=True)
+        return path
+
+    def is_at(self, prefix: str) -> bool:
+        """Whether that is this prefix, however it is spelt."""
+        probe = self.new_path()
+        files.write(probe, b"")
+        return files.exists(prefix + probe.removeprefix(self._prefix))
+
+    def install(self, new: Index, shards: Sequence[str]) -> None:
+        """`shards` are temporary files of this draft."""
+        written = self._write(new)
+        with _installing:
+            old = self._current()
+            aside = None
+            if old and old.shard_count == new.shard_count:
+                aside = replace(old, shard_count=old.shard_count + 1)
+            try:
+                if old and aside:
+                    self._renumber(old, aside)
+                for shard, path in enumerate(shards):
+                    files.rename(path, shard_path(self._prefix, shard, new.shard_count))
+                files.rename(written, index_path(self._prefix))
+            except BaseException:
+                with suppress(errors.OpError):  # The old is whole under either count.
+                    if old and aside and self._current() == aside:
+                        self._renumber(aside, old)
+                raise
+            finally:
+                with suppress(errors.OpError):
+                    self._sweep([index for index in (old, aside, new) if index])
+
+    def _write(self, index: Index) -> str:
+        path = self.new_path()
+        with closing(files.open_to_write(path)) as file:
+            file.append(index.encode())
+            file.sync()
+        return path
+
+    def _current(self) -> Index | None:
+        """None if there is no checkpoint that could be read, and so none to keep whole."""
+        try:
+            return read_index(self._prefix)
+        except (errors.NotFoundError, errors.DataLossError):
+            return None
+
+    def _renumber(self, before: Index, after: Index) -> None:
+        for shard in before.shards():
+            source = shard_path(self._prefix, shard, before.shard_count)
+            if files.exists(source):
+                files.rename(self.link(source), shard_path(self._prefix, shard, after.shard_count))
+        files.rename(self._write(after), index_path(self._prefix))
+
+    def _sweep(self, indexes: list[Index]) -> None:
+        """Deletes the shards of those that did not end up in place."""
+        current = self._current()
+        for index in indexes:
+            if not current or index.shard_count != current.shard_count:
+                discard(shard_path(self._prefix, n, index.shard_count) for n in index.shards())
