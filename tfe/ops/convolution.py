@@ -8,7 +8,7 @@ from tfe.ops._convolve import convolve, filter_gradient, input_gradient
 from tfe.ops._declare import FLOATS, INDEX, op
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
-from tfe.ops._shapes import as_dims, merge_size, shape_rule, with_rank
+from tfe.ops._shapes import as_dims, merge_size, product, shape_rule, with_rank
 from tfe.ops._window_shapes import Shape, given_shape, image_shape, slid_shape
 from tfe.ops._windows import (
     ANY_PADDING,
@@ -206,8 +206,7 @@ def _depthwise_shape(image: Static, filters: Static, *, call: Usage) -> Dims:
     layout = Layout(call.attrs)
     shape, weights = image_shape(layout, "input", image), with_rank("filter", filters, 4)
     _check_depth(shape[-1], weights[2])
-    depth, copies = max(shape[-1], weights[2]), weights[3]
-    channels = -1 if depth == copies == -1 else max(depth * copies, -1)
+    channels = product([max(shape[-1], weights[2]), weights[3]])
     return layout.write_shape((*slid_shape(layout, shape, weights[:2], "dilations"), channels))
 
 

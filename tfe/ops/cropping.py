@@ -22,7 +22,7 @@ from tfe.ops._interpolation import (
     round_half_up,
 )
 from tfe.ops._samples import Sample, rand
-from tfe.ops._shapes import merge_size, shape_rule, with_rank
+from tfe.ops._shapes import shape_rule, with_rank, with_shape
 from tfe.ops._window_shapes import given_shape
 from tfe.runtime.dtypes import Array, DType, float32, int32
 from tfe.runtime.errors import OutOfRangeError
@@ -104,9 +104,9 @@ def _check_grads(grads: Array, shape: tuple[int, ...], boxes: Array, box_ind: Ar
 
 
 def _box_count(boxes: Static, box_ind: Static) -> int:
-    rows, columns = with_rank("boxes", boxes, 2)
-    require(columns in (-1, 4), "'boxes' must have 4 columns")
-    return merge_size(rows, *with_rank("box_ind", box_ind, 1))
+    (count,) = with_rank("box_ind", box_ind, 1)
+    with_shape("boxes", boxes, (count, 4))
+    return max(count, with_rank("boxes", boxes, 2)[0])
 
 
 @op(

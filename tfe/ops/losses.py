@@ -9,7 +9,7 @@ from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import singles
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
-from tfe.ops._shapes import at_least, broadcast, merge_size, shape_rule, with_rank
+from tfe.ops._shapes import at_least, broadcast, merge_size, scalar_shape, shape_rule, with_rank
 from tfe.runtime.dtypes import Array
 from tfe.runtime.static import Dims, Static
 
@@ -178,7 +178,7 @@ def l2_loss(t: Array) -> Any:
     return np.add.reduce(np.square(t), None) / 2
 
 
-shape_rule("L2Loss")(lambda t: ())
+shape_rule("L2Loss")(scalar_shape)
 
 
 gradient(

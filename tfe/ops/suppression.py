@@ -6,7 +6,7 @@ from tfe.ops._checks import check_rank, require, scalar
 from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample
-from tfe.ops._shapes import merge_size, shape_rule, with_rank
+from tfe.ops._shapes import as_size, shape_rule, with_rank, with_shape
 from tfe.runtime.call import Usage
 from tfe.runtime.dtypes import Array
 from tfe.runtime.static import Dims, Static
@@ -15,7 +15,6 @@ INPUTS = "boxes: T; scores: T; max_output_size: int32"
 THRESHOLDS = "iou_threshold: T_threshold; score_threshold: T_threshold"
 TYPE = "{half, float} = DT_FLOAT"
 PAD = "pad_to_max_output_size: bool = false"
-_NEGATIVE = "'max_output_size' cannot be negative"
 
 _BOXES = (
     [[0, 0, 4, 4], [0, 1, 4, 5], [4, 7, 0, 3], [8, 8, 9, 9], [0, 0, 4, 3]],
@@ -88,7 +87,7 @@ def suppress_v5(
     overlap = scalar("iou_threshold", iou_threshold)
     lowest = scalar("score_threshold", score_threshold)
     sigma = scalar("soft_nms_sigma", soft_nms_sigma)
-    require(most >= 0, _NEGATIVE)
+    require(most >= 0, "'max_output_size' cannot be negative")
     require(0 <= overlap <= 1, "'iou_threshold' must be in [0, 1]")
     require(sigma >= 0, "'soft_nms_sigma' cannot be negative")
     chosen, chosen_scores = _choose(boxes, scores, most, overlap, lowest, sigma)
@@ -101,16 +100,11 @@ def suppress_v5(
 
 @shape_rule("NonMaxSuppressionV3")
 def _selected_shape(boxes: Static, scores: Static, *scalars: Static, call: Usage) -> Dims:
-    rows, columns = with_rank("boxes", boxes, 2)
-    require(columns in (-1, 4), "'boxes' must have 4 columns")
-    merge_size(rows, *with_rank("scores", scores, 1))
+    with_shape("boxes", boxes, (*with_rank("scores", scores, 1), 4))
     for name, x in zip(call.input_names[2:], scalars, strict=True):
         with_rank(name, x, 0)
-    most = scalars[0].constant() if call.attrs.get("pad_to_max_output_size") else None
-    if most is None:
-        return (-1,)
-    require(most >= 0, _NEGATIVE)
-    return (int(most),)
+    is_padded = call.attrs.get("pad_to_max_output_size")
+    return (as_size("max_output_size", scalars[0]) if is_padded else -1,)
 
 
 @shape_rule("NonMaxSuppressionV4", "NonMaxSuppressionV5")
