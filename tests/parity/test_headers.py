@@ -18,8 +18,8 @@ using namespace tensorflow;  // Where TensorFlow's dlpack.h puts its functions.
 template <class R, class... A> void (*without_const(R (*)(A...)))(A...);
 """
 CONST_VOID = "TFE_MonitoringStringGaugeCellValue"
-# TensorFlow has no such file. It is reached through c_api_experimental.h.
-SPLIT_OFF = "tensorflow/c/eager/c_api_monitoring.h"
+# TensorFlow has no such files. They are reached through the headers that include them.
+SPLIT_OFF = ["tensorflow/c/c_api_checkpoint.h", "tensorflow/c/eager/c_api_monitoring.h"]
 
 
 def facts():
@@ -62,7 +62,7 @@ def fields(body):
 
 
 def printed(flags, folder):
-    includes = "".join(f'#include "{name}"\n' for name in HEADERS if name != SPLIT_OFF)
+    includes = "".join(f'#include "{name}"\n' for name in HEADERS if name not in SPLIT_OFF)
     source = PRELUDE + includes + "int main() {\n" + "\n".join(facts()) + "\n}\n"
     subprocess.run(
         ["c++", "-std=c++17", "-w", *flags("--cflags"), "-x", "c++", "-", "-o", folder / "facts"],
