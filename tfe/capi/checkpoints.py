@@ -1,7 +1,8 @@
 """c_api_checkpoint.h: TF_CheckpointReader."""
 
-from tfe.bridge.library import Pointer, to_bytes, to_text
+from tfe.bridge.library import Pointer
 from tfe.io.checkpoint.reader import Reader
+from tfe.runtime.attrs import to_bytes, to_text
 from tfe.runtime.cpu import HOST
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.tensor import Tensor

@@ -71,7 +71,10 @@ int main() {
   Save(prefix);
   Inspect("whole", prefix);
   std::filesystem::remove(prefix + ".data-00000-of-00001");
-  Inspect("no shard", prefix);
+  TF_CheckpointReader* reader = TF_NewCheckpointReader(prefix.c_str(), status);
+  Report("no shard");
+  Read(reader, "w");
+  TF_DeleteCheckpointReader(reader);
   std::filesystem::resize_file(prefix + ".index", 100);
   Inspect("truncated", prefix);
   std::filesystem::remove_all(folder);

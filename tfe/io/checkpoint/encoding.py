@@ -13,7 +13,7 @@ def checksum(*pieces: Bytes) -> int:
     """CRC-32C, rotated and offset so that it is fit to be checksummed in turn."""
     crc = 0
     for piece in pieces:
-        crc = google_crc32c.extend(crc, piece)  # type: ignore[no-untyped-call]
+        crc = google_crc32c.extend(crc, piece)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 

@@ -77,7 +77,7 @@ class Reader:
             raise self._corrupt(name, error.message) from None
         if part is None or part.shape == shape:
             return value
-        return value[slices.within(part.box, whole.box)].copy()  # A view would keep all of it.
+        return np.array(value[slices.within(part.box, whole.box)])  # A view would keep all of it.
 
     def _corrupt(self, name: bytes, problem: str) -> errors.OpError:
         return errors.DataLossError(

@@ -91,7 +91,7 @@ def _encode_block(rows: list[Row]) -> bytes:
         if index and index % _RESTART_INTERVAL == 0:
             restarts.append(len(block))
             previous = b""
-        shared = len(commonprefix([previous, key]))
+        shared = len(commonprefix([previous, key]))  # noqa: RUF071 (these are not paths)
         block += varints(shared, len(key) - shared, len(value)) + key[shared:] + value
         previous = key
     return bytes(block) + b"".join(map(fixed32, [*restarts, len(restarts)]))

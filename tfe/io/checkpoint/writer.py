@@ -78,7 +78,7 @@ def _add_item(index: Index, item: Item) -> Entry:
 
 def _add(index: Index, key: bytes, entry: Entry) -> None:
     """Only slices of one tensor may share a name."""
-    first = index.entries.setdefault(key, entry)
+    first: Entry = index.entries.setdefault(key, entry)
     if first is entry:
         return
     if not (first.slices and entry.slices):
