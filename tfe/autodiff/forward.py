@@ -9,13 +9,12 @@ from tfe.autodiff.recipes import Recipe, recipe_for, saver
 from tfe.autodiff.recording import Recorder
 from tfe.autodiff.steps import CopyStep, Gradients, Step
 from tfe.autodiff.tape import GradientTape, wants_zeros
-from tfe.autodiff.tensors import is_trainable, serial_of, shape_of, source_tensor
+from tfe.autodiff.tensors import has_tangent, is_trainable, serial_of, shape_of, source_tensor
 from tfe.runtime import dtypes, errors
 from tfe.runtime.context import current_context
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dispatch import execute
 from tfe.runtime.plans import Plan
-from tfe.runtime.raw import ops
 from tfe.runtime.rules import Rules
 from tfe.runtime.tensor import Tensor
 
@@ -123,7 +122,7 @@ def _push(
 def _by_transposing(step: Step, outputs: list[Tensor], tangents: Gradients) -> Gradients:
     """A reverse rule is linear in the outputs' gradients, so its gradient is the forward rule."""
     dummies: Gradients = [
-        tensors.zeros_like(output) if is_trainable(output.dtype) else None for output in outputs
+        tensors.zeros_like(output) if has_tangent(output.dtype) else None for output in outputs
     ]
     present = [dummy for dummy in dummies if dummy is not None]
     with GradientTape(watch_accessed_variables=False) as tape:
@@ -138,7 +137,7 @@ def _by_transposing(step: Step, outputs: list[Tensor], tangents: Gradients) -> G
 
 def _total(terms: Gradients) -> Tensor | None:
     present = [term for term in terms if term is not None]
-    return reduce(ops.AddV2, present) if present else None
+    return reduce(tensors.add, present) if present else None
 
 
 def _by_rerunning(
@@ -160,6 +159,6 @@ def _by_rerunning(
     else:
         runs = [run({p: tangents[p]}) for p in positions if tangents[p] is not None]
     return [
-        _total([*terms]) if is_trainable(output.dtype) else None
+        _total([*terms]) if has_tangent(output.dtype) else None
         for output, *terms in zip(outputs, *runs, strict=True)
     ]

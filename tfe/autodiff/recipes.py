@@ -27,6 +27,7 @@ from tfe.autodiff import tensors
 from tfe.autodiff.steps import Step, UserStep, missing_step
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
+from tfe.runtime.dtypes import variant
 from tfe.runtime.plans import Plan
 from tfe.runtime.rules import Rule, Rules, Whole
 from tfe.runtime.tensor import Kind, Tensor
@@ -193,7 +194,11 @@ class _Writer:
         )
 
     def _given(self, index: int, position: int) -> str:
-        zeros = f"zeros({self.shape(position)}, {self._save('kind', position, '{}._kind')})"
+        call = self.recipe.call
+        if [*(kind.dtype for kind in call.kinds), *call.output_dtypes][position] is variant:
+            zeros = f"zeros_like({self._value(position)})"  # A list's shape does not describe it.
+        else:
+            zeros = f"zeros({self.shape(position)}, {self._save('kind', position, '{}._kind')})"
         return f"({zeros} if given[{index}] is None else given[{index}])"
 
     def finish(self, body: list[str]) -> Save:

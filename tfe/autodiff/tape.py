@@ -11,8 +11,8 @@ from tfe.autodiff import nest, recording, tensors
 from tfe.autodiff.recipes import saver
 from tfe.autodiff.recording import Recorder, TapeStateError
 from tfe.autodiff.steps import Gradients, Step
-from tfe.autodiff.tensors import is_trainable, serial_of, serials, source_tensor
-from tfe.runtime import dtypes, errors
+from tfe.autodiff.tensors import has_tangent, serial_of, serials, source_tensor
+from tfe.runtime import errors
 from tfe.runtime.context import Context, current_context
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.operators import Operators
@@ -53,7 +53,7 @@ class GradientTape(Recorder):
         """Takes a tensor or variable, or a nest of them, and ignores untrainable dtypes."""
         for value in nest.flatten(tensor):
             watched = source_tensor(value, "what a tape watches")
-            if is_trainable(value.dtype) or value.dtype is dtypes.resource:
+            if value.dtype._differentiable:
                 self._watched.add(serial_of(watched))
                 self._tracked.add(watched._serial)
                 if watched is not value:
@@ -173,7 +173,7 @@ class GradientTape(Recorder):
         values = nest.flatten(target)
         for value in values:
             source_tensor(value, "a target")
-            if not is_trainable(value.dtype):
+            if not has_tangent(value.dtype):
                 raise errors.BadTypeError(
                     f"a target is {value.dtype.name}, but must be floating or "
                     "complex [bad-gradient]"
@@ -210,7 +210,7 @@ class GradientTape(Recorder):
         self, seeds: Sequence[tuple[Tensor, Tensor]], sources: list[int], *, consume: bool
     ) -> Gradients:
         """Entries are in the order in which they ran, so there is no need to recurse."""
-        kept, add = set(sources), ops.AddV2
+        kept, add = set(sources), tensors.add
         entries = self._leading_to(kept)
         if consume:
             self._entries = []

@@ -38,6 +38,16 @@ def is_trainable(dtype: DType) -> bool:
     return dtype.is_floating or dtype.is_complex
 
 
+def has_tangent(dtype: DType) -> bool:
+    """Whether its gradients have the same dtype. A list's is a list."""
+    return is_trainable(dtype) or dtype is dtypes.variant
+
+
+def add(a: Tensor, b: Tensor) -> Tensor:
+    total: Tensor = ops.AddN([a, b]) if a._kind.dtype is dtypes.variant else ops.AddV2(a, b)
+    return total
+
+
 def source_tensor(value: Any, role: str) -> Tensor:
     """What stands for a tensor or variable on a tape. For a variable, that is its handle."""
     if not isinstance(value, Operators):
@@ -96,7 +106,7 @@ def zeros_like(value: Operators) -> Tensor:
     tensor = value._tensor()
     if tensor.dtype is dtypes.resource:  # A handle stands for its variable.
         tensor = ops.ReadVariableOp(tensor, dtype=copies.on_cpu(tensor)._value.item().dtype)
-    return zeros(shape_of(tensor), tensor._kind)
+    return zeros(tensor if tensor.dtype is dtypes.variant else shape_of(tensor), tensor._kind)
 
 
 def or_zeros(found: Sequence[Tensor | None], likes: Sequence[Operators]) -> list[Tensor | None]:

@@ -8,6 +8,8 @@ from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
 
+MAX_ROWS = 1 << 24  # That one op moves into or out of a list or queue, each as an object.
+
 
 def require(condition: Any, problem: str) -> None:
     if not condition:
@@ -37,6 +39,18 @@ def vector(name: str, array: Array) -> list[Any]:
     check_rank(name, array, 1)
     values: list[Any] = array.tolist()
     return values
+
+
+def check_row_count(count: int) -> None:
+    if count > MAX_ROWS:
+        raise InvalidArgumentError(f"{count} elements at once are over {MAX_ROWS} [too-large]")
+
+
+def rows_of(name: str, array: Array) -> list[Array]:
+    """Views, which are arrays even at rank 0."""
+    require(array.ndim, f"'{name}' must have rank at least 1")
+    check_row_count(len(array))
+    return [array[index, ...] for index in range(len(array))]
 
 
 def shape_from(name: str, array: Array) -> list[int]:

@@ -26,7 +26,7 @@ class DType:
         self.is_bool = kind == "b"
         self.is_quantized = kind == "q"
         # Whether a gradient can pass through it. A variable's passes through its handle.
-        self._differentiable = kind in "fc" or name == "resource"
+        self._differentiable = kind in "fc" or name in ("resource", "variant")
         self._held_as = held_as or name
         self._spec = spec or name  # Its name in an op's signature.
         BY_ENUM[enum] = BY_NAME[name] = BY_NAME[self._spec] = self
