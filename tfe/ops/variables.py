@@ -58,7 +58,9 @@ def find_cell(
 ) -> Cell:
     handle: ResourceHandle = scalar("resource", resource)
     if handle.key.kind != "variable":
-        raise errors.InvalidArgumentError(f"{handle.label!r} is a {handle.key.kind}, not a variable")
+        raise errors.InvalidArgumentError(
+            f"{handle.label!r} is a {handle.key.kind}, not a variable"
+        )
     cell: Cell | None = handle.find(call)
     if cell is None:
         raise missing(

@@ -163,9 +163,18 @@ def _log_if_unreported(failure: Failure | None) -> None:
             process.log(f"an asynchronous op failed, and no call reported it: {failure.report()}")
 
 
+draining: list[
+    None
+] = []  # An item for each thread in `drain_all`, which no op may hold up for ever.
+
+
 def drain_all() -> None:
-    for executor in list(_all):
-        executor._drain()
+    draining.append(None)
+    try:
+        for executor in list(_all):
+            executor._drain()
+    finally:
+        draining.pop()
 
 
 @process.on_exit

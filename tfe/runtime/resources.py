@@ -16,6 +16,7 @@ class Key(NamedTuple):
     device: str
     container: str
     name: str
+    kind: str = "variable"  # Each kind has names of its own.
 
 
 class ResourceHandle:
