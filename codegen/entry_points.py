@@ -14,6 +14,8 @@ RECORDS = {
 }
 # Kinds of ref that callers never see.
 PRIVATE_KINDS = ("Device", "Object")
+# Structs that start with a TF_Operation*, which is checked as if it were an argument.
+PORTS = ("TF_Output", "TF_Input")
 OWN_PREFIX = "tfe_own_"
 
 
@@ -37,6 +39,11 @@ class Boundary:
         """The opaque type that a pointer, or an array of them, refers to."""
         match = self._opaque.match(c_type)
         return match[1] if match else None
+
+    def port(self, c_type: str) -> str | None:
+        """The type of a TF_Output or TF_Input, or of the items of an array of them."""
+        name = c_type.removeprefix("const ").rstrip("*")
+        return name if name in PORTS else None
 
     def is_ref(self, c_type: str) -> bool:
         return self.kind(c_type) is not None and c_type.count("*") == 1
@@ -126,10 +133,13 @@ def _checks(boundary: Boundary, parameter: Parameter) -> list[str]:
         count = f"(int64_t){parameter.count}"
         when = f"if (!call.failed && {name})" if parameter.optional else "if (!call.failed)"
         lines = [f'{when} check_array({name}, {count}, "{name}", "{parameter.count}");']
-        if kind and not parameter.is_output:
-            optional = int(parameter.optional)
-            lines.append(f'{when} check_refs({name}, {count}, KIND_{kind}, {optional}, "{name}");')
+        items = "TF_Operation" if boundary.port(c_type) else kind
+        if items and not parameter.is_output:
+            how = f"sizeof *{name}, KIND_{items}, {int(parameter.optional and items == kind)}"
+            lines.append(f'{when} check_refs({name}, {count}, {how}, "{name}");')
         return lines
+    if c_type in PORTS:
+        return [f'check_ref((Ref){name}.oper, KIND_TF_Operation, "{name}.oper");']
     if boundary.is_ref(c_type):
         check = f'check_ref((Ref){name}, KIND_{kind}, "{name}")'
         check = f"{name} ? {check} : NULL" if parameter.optional else check
@@ -177,18 +187,21 @@ def _entry_point(boundary: Boundary, function: Function) -> str:
     # Arrays come last, since a length may lie behind a pointer that is checked itself.
     for parameter in sorted(arguments, key=lambda p: p.count is not None):
         body += _checks(boundary, parameter)
-    if result != "void":
-        body.append(f"{result} result = {_failure_value(result)};")
-    body.append(
-        f"if (!call.failed) {_call(boundary, function, 'impl' if name in boundary.in_c else 'py')}"
-    )
+    statement = _call(boundary, function, "impl" if name in boundary.in_c else "py")
+    failure, is_struct = _failure_value(result), result in boundary.api.structs
+    if is_struct:  # It may have const members, and then cannot be assigned to.
+        body.append(f"{result} {statement.replace('=', f'= call.failed ? {failure} :', 1)}")
+    else:
+        body += [f"{result} result = {failure};"] * (result != "void")
+        body.append(f"if (!call.failed) {statement}")
     if name in boundary.refusals:
         body.append(f"else {_call(boundary, function, 'refused')}")
     for output in (p for p in arguments if p.is_output):
-        body.append(f"if (call.failed) clear_outputs({output.name}, {output.count});")
+        items = f"{output.name}, {output.count}, sizeof *{output.name}"
+        body.append(f"if (call.failed) clear_outputs({items});")
     body.append("end_call(&call);")
     if result != "void":
-        body.append("return result;")
+        body.append(f"return call.failed ? {failure} : result;" if is_struct else "return result;")
     declared = ", ".join(p.declaration for p in function.parameters) or "void"
     text = f"{result} {name}({declared}) {{\n" + "".join(f"  {line}\n" for line in body) + "}\n"
     if name in boundary.in_c:

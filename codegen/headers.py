@@ -45,6 +45,7 @@ class Api:
     functions: tuple[Function, ...]
     types: str  # Every declaration that is not a function.
     opaque: tuple[str, ...]
+    structs: tuple[str, ...]  # Those whose layout is public.
     enums: dict[str, tuple[int, int]]  # The lowest and highest value of each.
     callbacks: tuple[str, ...]  # Names of function pointer types.
 
@@ -71,6 +72,7 @@ def read_api() -> Api:
         functions=tuple(functions),
         types=re.sub(r"\n\s*\n", "\n", types),
         opaque=tuple(re.findall(r"typedef struct \w+ (\w+);", types)),
+        structs=tuple(re.findall(r"typedef struct (\w+) ?\{", types)),
         enums=enums,
         callbacks=tuple(re.findall(r"typedef [^;{(]*\(\*(\w+)\)", types)),
     )

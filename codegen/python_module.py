@@ -15,6 +15,7 @@ MODULE = "tfe.bridge._ffi"
 def write(boundary: Boundary, path: Path) -> None:
     """Writes the module's C source."""
     types = re.sub(r"typedef uintptr_t Ref;", "", boundary.with_refs(boundary.api.types))
+    types = re.sub(r"\bconst (?=(\w+ )?\w+;)", "", types)  # cffi assigns to whole structs.
     types = f"typedef uintptr_t Ref;\n{types}\n{boundary.python_table()}"
     cdef, source = [types], [*(f"#include <{name}>" for name in SYSTEM_HEADERS), types]
     for function in boundary.api.functions:
@@ -57,15 +58,24 @@ def _describe_argument(
     if parameter.count:
         names = [p.name for p in boundary.arguments(function)]
         count = names.index(parameter.count.lstrip("*"))
-        is_bytes = parameter.type in ("const void*", "const char*")
-        form = "bytes" if is_bytes else boundary.kind(parameter.type) or "raw"
-        form = "outputs" if parameter.is_output else form
+        form = _item_form(boundary, parameter.type)
+        form = f"outputs {form}" if parameter.is_output else form
     return [parameter.name, form, count]
+
+
+def _item_form(boundary: Boundary, c_type: str) -> str:
+    if c_type in ("const void*", "const char*"):
+        return "bytes"
+    if c_type in ("const char* const*", "const char**"):
+        return "required text"
+    return boundary.kind(c_type) or boundary.port(c_type) or "raw"
 
 
 def _form(boundary: Boundary, c_type: str) -> str:
     if boundary.is_ref(c_type):
         return boundary.kind(c_type) or ""
+    if c_type in boundary.api.structs:
+        return boundary.port(c_type) or "struct"
     if c_type in ("const char*", "void", "int", "int64_t"):
         return {"const char*": "text", "int64_t": "int"}.get(c_type, c_type)
     return "pointer" if c_type.endswith("*") else "raw"

@@ -113,18 +113,19 @@ void* check_ref(Ref ref, int kind, const char* argument) {
   return record;
 }
 
-void check_refs(const void* refs, int64_t count, int kind, bool optional, const char* argument) {
+void check_refs(const void* items, int64_t count, size_t size, int kind, bool optional,
+                const char* argument) {
   for (int64_t i = 0; i < count && !current_call->failed; i++) {
-    Ref ref = ((const Ref*)refs)[i];
+    Ref ref = *(const Ref*)((const char*)items + (size_t)i * size);
     if (record_of_kind(ref, kind) || (optional && !ref)) continue;
     char item[80];
-    snprintf(item, sizeof item, "%s[%" PRId64 "]", argument, i);
+    snprintf(item, sizeof item, "%s[%" PRId64 "]%s", argument, i, size > sizeof ref ? ".oper" : "");
     reject_ref(ref, kind, item);
   }
 }
 
-void clear_outputs(void* refs, int count) {
-  if (refs && count > 0) memset(refs, 0, (size_t)count * sizeof(Ref));
+void clear_outputs(void* items, int count, size_t size) {
+  if (items && count > 0) memset(items, 0, (size_t)count * size);
 }
 
 // A bad status is logged, and the call goes on as if it took none: in TensorFlow many functions

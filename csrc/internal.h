@@ -50,8 +50,10 @@ void* allocate(size_t size);
 
 void use_status(Ref status, const char* argument);
 void* check_ref(Ref ref, int kind, const char* argument);
-void check_refs(const void* refs, int64_t count, int kind, bool optional, const char* argument);
-void clear_outputs(void* refs, int count);
+// Each item has `size` bytes, and starts with a ref.
+void check_refs(const void* items, int64_t count, size_t size, int kind, bool optional,
+                const char* argument);
+void clear_outputs(void* items, int count, size_t size);
 void check_pointer(bool present, const char* argument);
 void check_array(const void* items, int64_t count, const char* argument, const char* count_name);
 void check_enum(int value, int lowest, int highest, const char* type, const char* argument);

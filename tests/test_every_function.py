@@ -7,14 +7,16 @@ from functools import cache
 import pytest
 
 from benchmarks.linking import tfe_flags
-from codegen.entry_points import Boundary
+from codegen.entry_points import PORTS, Boundary
 from codegen.headers import public_headers, read_api
 from tests.helpers import ROOT, SCRATCH, STRICT, build, run
 from tfe import capi
 from tfe.bridge.library import DESCRIPTION, PACKAGE
 
 BOUNDARY = Boundary(read_api())
-BORROWED = re.compile(r"TFE_OpGet|TF_TensorMaybeMove|GetCell")
+BORROWED = re.compile(
+    r"TFE_OpGet|OperationByName|NextOperation|FinishOperation|TF_TensorMaybeMove|GetCell"
+)
 
 
 def is_delete(function):
@@ -22,11 +24,13 @@ def is_delete(function):
 
 
 def pointers(function):
-    return [
-        p
-        for p in BOUNDARY.arguments(function)
-        if BOUNDARY.kind(p.type) and (p.count or BOUNDARY.is_ref(p.type)) and not p.is_output
-    ]
+    return [p for p in BOUNDARY.arguments(function) if holds_pointer(p) and not p.is_output]
+
+
+def holds_pointer(p):
+    if p.count:
+        return BOUNDARY.kind(p.type) or BOUNDARY.port(p.type)
+    return BOUNDARY.is_ref(p.type) or p.type in PORTS
 
 
 def argument(function, parameter):
@@ -34,6 +38,9 @@ def argument(function, parameter):
     c_type, name, optional = parameter.type, parameter.name, int(parameter.optional)
     if parameter is BOUNDARY.status(function):
         return "reported"
+    if parameter in pointers(function) and BOUNDARY.port(c_type):
+        node = f'pointer_argument("TF_Operation", "{name}", 0)'
+        return f"({BOUNDARY.port(c_type)}){{{node}, draw(4) == 1}}"
     if parameter in pointers(function):
         return f'pointer_argument("{BOUNDARY.kind(c_type)}", "{name}", {optional})'
     if c_type == "const char*" and not parameter.count:
@@ -54,10 +61,10 @@ def caller(function):
     for p in function.parameters:
         declaration = p.declaration.replace("const int ", "int ")
         if p.count and p in pointers(function):  # The same pointer three times.
-            lines += [f"void* {p.name}_item = {argument(function, p)};"]
-            lines += [
-                f"{declaration} = ({p.type})(void*[]){{{', '.join([f'{p.name}_item'] * 3)}}};"
-            ]
+            item = BOUNDARY.port(p.type) or "void*"
+            lines += [f"{item} {p.name}_item = {argument(function, p)};"]
+            items = ", ".join([f"{p.name}_item"] * 3)
+            lines += [f"{declaration} = ({p.type})({item}[]){{{items}}};"]
         else:
             lines += [
                 f"{declaration} = {argument(function, p)};".replace("* status =", "* status_ =")
@@ -77,10 +84,9 @@ def caller(function):
     if is_delete(function) and pointers(function):
         lines += [f"if (!culprit) disown({names[0]});"]
     lines += AFTERWARDS.get(function.name, [])
-    for p in (p for p in function.parameters if p.is_output):
-        lines += [
-            f'for (int i = 0; i < {p.count}; i++) keep("TFE_TensorHandle", {p.name}[i], true);'
-        ]
+    for p in (p for p in function.parameters if p.is_output and BOUNDARY.kind(p.type)):
+        kept = f'keep("{BOUNDARY.kind(p.type)}", {p.name}[i], true)'
+        lines += [f"for (int i = 0; i < {p.count}; i++) {kept};"]
     lines += [
         f'check_outcome("{function.name}", {"reported" if BOUNDARY.status(function) else "NULL"});'
     ]
@@ -91,16 +97,21 @@ def caller(function):
 # Where zeroed memory or a small number is not something that a caller could sanely pass.
 ADJUSTMENTS = {
     "TF_DeleteBuffer": ["buffer = TF_NewBuffer();"],
+    "TF_DeletePRunHandle": ["handle = NULL;"],
     "TFE_DeleteContext": ["if (ctx == context) ctx = NULL;"],
     "TFE_Execute": ["*num_retvals = number_argument();"],
     "TFE_CreatePackedTensorHandle": ["*num_handles = number_argument();"],
     "TFE_NewCustomDeviceTensorHandle": ["data = filled(1, 1, 1), live_tensors++;"],
     "TFE_RegisterCustomDevice": ["device.delete_device = (void (*)(void*))do_nothing;"],
 }
+# For kinds that have no delete function of one argument. They are in makers.h.
+OTHER_DELETES = {"TF_Session": "delete_session"}
 AFTERWARDS = {
+    "TF_DeleteSession": ["if (!culprit) disown(session);"],
+    "TF_SessionPRunSetup": ["TF_DeletePRunHandle(*handle);"],
     "TFE_Execute": [
         'for (int i = 0; i < *num_retvals; i++) keep("TFE_TensorHandle", retvals[i], true);'
-    ]
+    ],
 }
 
 
@@ -108,7 +119,7 @@ AFTERWARDS = {
 def walker():
     deletes = {
         BOUNDARY.kind(f.parameters[0].type): f.name for f in BOUNDARY.exported if is_delete(f)
-    }
+    } | OTHER_DELETES
     kinds = [
         f'{{"{kind}", make_{kind}, (void (*)(void*)){deletes.get(kind, "NULL")}}}'
         for kind in BOUNDARY.api.opaque

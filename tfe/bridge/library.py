@@ -7,23 +7,28 @@ from typing import Any
 from tfe.bridge._ffi import ffi, lib
 from tfe.runtime import process
 from tfe.runtime.attrs import to_bytes, to_text
+from tfe.runtime.errors import InvalidArgumentError
 
 __all__ = [
     "DESCRIPTION",
     "KINDS",
+    "MAX_BYTES",
     "PACKAGE",
     "Pointer",
     "address",
     "ffi",
     "fill_buffer",
+    "fill_empty_buffer",
     "intern",
     "lib",
+    "read_buffer",
     "record",
     "text",
 ]
 
 Pointer = Any  # Any of cffi's values.
 
+MAX_BYTES = 2**31 - 1  # Protobuf's limit, and so that of every block of bytes.
 PACKAGE = Path(__file__).resolve().parent.parent
 DESCRIPTION: dict[str, Any] = json.loads(ffi.string(lib.DESCRIPTION))
 KINDS: dict[str, int] = {name: number for number, name in enumerate(DESCRIPTION["kinds"])}
@@ -44,6 +49,29 @@ def intern(name: str) -> Pointer:
 def record(type_name: str, ref: int) -> Pointer:
     """The C record behind a ref. It is null if the ref is not live."""
     return ffi.cast(f"{type_name}*", lib.tfe_record(ref))
+
+
+def read_buffer(buffer: Pointer) -> bytes:
+    """The bytes of a caller's TF_Buffer. A null one has none."""
+    if not (buffer and buffer.length):
+        return b""
+    if not buffer.data:
+        raise InvalidArgumentError(
+            f"a TF_Buffer of {buffer.length} bytes has no data [null-pointer]"
+        )
+    if buffer.length > MAX_BYTES:
+        raise InvalidArgumentError(
+            f"a TF_Buffer has {buffer.length} bytes, and the limit is 2 GiB [too-large]"
+        )
+    return bytes(ffi.buffer(buffer.data, buffer.length))
+
+
+def fill_empty_buffer(buffer: Pointer, data: bytes) -> None:
+    if buffer.data:
+        raise InvalidArgumentError(
+            "the TF_Buffer already holds data; pass an empty one [full-buffer]"
+        )
+    fill_buffer(buffer, data)
 
 
 def address(value: object) -> Pointer:

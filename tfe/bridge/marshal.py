@@ -3,19 +3,41 @@
 The function gets objects for opaque pointers, `str` for strings, and `bytes` or a list for an
 array, whose length is not passed apart. It gets no status: it raises. It returns objects too. A
 delete function needs a body only if there is more to do than to let the object go.
+
+A TF_Operation is a graph's Node, a TF_Output an Output, and a TF_Input a node with a position. An
+array for results is an `Outputs`. Any other struct arrives as cffi gives it, and returns as a dict.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from tfe.bridge import arrays, objects, statuses
-from tfe.bridge.library import Pointer, ffi, intern, lib, record, text
+from tfe.bridge import arrays, nodes, objects, statuses
+from tfe.bridge.library import KINDS, MAX_BYTES, Pointer, ffi, intern, lib, record, text
 from tfe.runtime.errors import InvalidArgumentError
 
 Convert = Callable[[Any], Any]
 
-MAX_BYTES = 2**31 - 1  # Protobuf's limit, and so that of every block of bytes.
+
+class Outputs(NamedTuple):
+    """A caller's array for results."""
+
+    places: Pointer
+    room: int
+    write: Convert
+
+    def fill(self, values: Sequence[Any]) -> int:
+        """Writes as many as there is room for, and returns their number."""
+        for index, value in enumerate(values[: self.room]):
+            self.places[index] = self.write(value)
+        return min(len(values), self.room)
+
+
+def _required_text(pointer: Pointer) -> str:
+    if not pointer:
+        raise InvalidArgumentError("an array of strings holds a null [null-pointer]")
+    return text(pointer)
+
 
 _READERS: dict[str, Convert] = {
     "text": lambda pointer: text(pointer) if pointer else None,
@@ -23,15 +45,24 @@ _READERS: dict[str, Convert] = {
     "TFE_Op": partial(record, "Op"),
     "TFE_OpAttrs": partial(record, "Op"),
     "TF_Tensor": arrays.from_c,
+    "TF_Output": nodes.read_output,
+    "TF_Input": nodes.read_input,
+    "required text": _required_text,
 }
 _WRITERS: dict[str, Convert] = {
     "text": lambda value: intern(value).text,
     "TFE_Context": objects.context_ref,
     "TFE_TensorHandle": objects.handle_for,
     "TF_Tensor": arrays.to_c,
+    "TF_Operation": nodes.node_ref,
+    "TF_Output": nodes.write_output,
+    "TF_Input": nodes.write_input,
 }
-_PLAIN = ("raw", "int", "pointer", "void")
-_FAILURES = {"void": None, "int": -1, "text": ffi.NULL, "pointer": ffi.NULL}
+_PLAIN = ("raw", "int", "pointer", "void", "struct")
+_FAILURES: dict[str, Any] = {"void": None, "int": -1, "text": ffi.NULL, "pointer": ffi.NULL}
+_FAILURES |= {"struct": {}, "TF_Output": {}, "TF_Input": {}}
+# There may be any number of these, so the strings that they give go with them. Others last.
+_TEXT_OWNERS = ("TF_Operation", "TF_Function")
 
 
 def _same(value: Any) -> Any:
@@ -55,12 +86,12 @@ def _writer(form: str) -> Convert:
 
 def _read_array(name: str, form: str, items: Pointer, count: Any) -> Any:
     count = count if isinstance(count, int) else count[0]
-    if form == "outputs":
-        return objects.Outputs(items, count)
+    if form.startswith("outputs "):
+        return Outputs(items, count, _writer(form.removeprefix("outputs ")))
     if count and not items:
         return None
     if form != "bytes":
-        return [*map(_reader(form), ffi.unpack(items, count))] if count else []
+        return [*map(_reader(form), items[0:count])] if count else []
     if count > MAX_BYTES:
         raise InvalidArgumentError(
             f"`{name}` has {count} bytes, and the limit is 2 GiB [too-large]"
@@ -83,10 +114,12 @@ def _converting(body: Callable[..., Any], result: str, arguments: list[Any]) -> 
         _argument_reader(i, *argument) for i, argument in enumerate(arguments) if i not in lengths
     ]
     write, failure = _writer(result), _FAILURES.get(result, 0)
+    lends_text = result == "text" and bool(arguments) and arguments[0][1] in _TEXT_OWNERS
 
     def serve(*values: Any) -> Any:
         try:
-            return write(body(*[read(values) for read in readers]))
+            value = body(*[read(values) for read in readers])
+            return objects.lend_text(values[0], value) if lends_text else write(value)
         except BaseException as error:
             statuses.report(error)
             return failure
@@ -108,7 +141,7 @@ def _deleting(body: Callable[[Any], None] | None) -> Callable[[int], None]:
 
 def serve(name: str, body: Callable[..., Any] | None, result: str, arguments: list[Any]) -> None:
     """Points the C function's trampoline at its body."""
-    if "Delete" in name and len(arguments) == 1:
+    if "Delete" in name and len(arguments) == 1 and arguments[0][1] in KINDS:
         body = _deleting(body)
     elif body is None:
         raise NotImplementedError(f"{name} is declared, but has no body in csrc/ or tfe/capi/")

@@ -1,11 +1,11 @@
 """The Python objects that C holds, by the ref that C knows each as."""
 
 import ctypes
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfe.bridge.library import KINDS, Pointer, address, ffi, intern, lib, record, text
 from tfe.runtime import dtypes, errors, forking
+from tfe.runtime.attrs import to_bytes
 from tfe.runtime.context import Context
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
@@ -14,6 +14,7 @@ from tfe.runtime.tensor import Kind, Tensor
 # The devices that are written in C, by their refs.
 c_devices: dict[int, Custom] = {}
 _cpus: dict[int, Cpu] = {}
+_texts: dict[int, dict[str, Pointer]] = {}
 _lock = forking.new_lock()
 
 
@@ -73,6 +74,13 @@ def keep(value: Any, kind: str = "Object") -> int:
 def drop(ref: int) -> None:
     lib.tfe_free_ref(ref)
     table.pop(ref, None)
+    _texts.pop(ref, None)
+
+
+def lend_text(ref: int, value: str) -> Pointer:
+    """A C string that lives as long as the ref does."""
+    texts = _texts.setdefault(ref, {})
+    return texts.get(value) or texts.setdefault(value, ffi.new("char[]", to_bytes(value)))
 
 
 # ---- Contexts ----
@@ -147,14 +155,3 @@ def _new_handle(tensor: Tensor) -> int:
     if original:
         record("Handle", ref).original = original
     return ref
-
-
-class Outputs(NamedTuple):
-    """A caller's array for new handles."""
-
-    places: Pointer
-    room: int
-
-    def fill(self, tensors: Sequence[Tensor | None]) -> None:
-        for index, tensor in enumerate(tensors):
-            self.places[index] = handle_for(tensor)

@@ -12,15 +12,21 @@ from tfe.runtime.policies import Policy
 Options = dict[str, Any]  # Keyword arguments for Context.
 
 
-def TFE_ContextOptionsSetConfig(options: Options, proto: bytes) -> None:
+def read_config(proto: bytes) -> Options:
     from tfe.io import protos
 
     config = protos.parse("ConfigProto", proto)
+    options: Options = {}
     options["cpus"] = {entry.key: entry.value for entry in config.device_count}.get("CPU", 1)
     options["soft_placement"] = config.allow_soft_placement
     options["log_placement"] = config.log_device_placement
     if config.operation_timeout_in_ms > 0:
         options["operation_timeout"] = config.operation_timeout_in_ms / 1000
+    return options
+
+
+def TFE_ContextOptionsSetConfig(options: Options, proto: bytes) -> None:
+    options.update(read_config(proto))
 
 
 def TFE_ContextOptionsSetAsync(options: Options, enable: int) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tfe.bridge.library import Pointer, ffi, fill_buffer, text
-from tfe.bridge.marshal import MAX_BYTES
+from tfe.bridge.library import MAX_BYTES, Pointer, ffi, fill_empty_buffer, text
 from tfe.bridge.op_log import definition, read_attrs, set_attr
 from tfe.runtime import dtypes
 from tfe.runtime.attrs import NameAttrs, to_shape, to_text
@@ -146,6 +145,4 @@ def TFE_OpSetAttrValueProto(op: Pointer, name: str, proto: bytes) -> None:
 def TFE_OpAttrsSerialize(op: Pointer, buffer: Pointer) -> None:
     from tfe.io import attr_values
 
-    if buffer.data:
-        raise InvalidArgumentError("`buf` already holds data; pass an empty buffer [full-buffer]")
-    fill_buffer(buffer, attr_values.write_name_attrs(_as_function(op)).SerializeToString())
+    fill_empty_buffer(buffer, attr_values.write_name_attrs(_as_function(op)).SerializeToString())

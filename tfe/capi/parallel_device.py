@@ -1,7 +1,7 @@
 """tfe/parallel_device.h."""
 
-from tfe.bridge import objects
 from tfe.bridge.library import Pointer, text
+from tfe.bridge.marshal import Outputs
 from tfe.devices.parallel import ParallelDevice
 from tfe.runtime.context import Context
 from tfe.runtime.custom import CustomDevice
@@ -26,7 +26,7 @@ def TFE_ParallelDevicePack(context: Context, name: str, parts: list[Tensor]) -> 
     return _parallel(context.custom_device(name), name).pack(parts)
 
 
-def TFE_ParallelDeviceUnpack(tensor: Tensor, outputs: objects.Outputs) -> None:
+def TFE_ParallelDeviceUnpack(tensor: Tensor, outputs: Outputs) -> None:
     parts = _parallel(getattr(tensor._kind.device, "callbacks", None), tensor.device).unpack(tensor)
     if len(parts) != outputs.room:
         raise InvalidArgumentError(

@@ -6,8 +6,8 @@ from tfe.autodiff import ForwardAccumulator, recording
 from tfe.autodiff.custom import set_gradient
 from tfe.autodiff.recording import TapeStateError
 from tfe.autodiff.tape import GradientTape
-from tfe.bridge import objects
 from tfe.bridge.library import Pointer
+from tfe.bridge.marshal import Outputs
 from tfe.plugins.gradients import call_gradient_function
 from tfe.runtime.tensor import Tensor
 
@@ -51,7 +51,7 @@ def TFE_TapeGradient(
     sources: list[Tensor],
     weights: list[Tensor | None] | None,
     unconnected: int,
-    outputs: objects.Outputs,
+    outputs: Outputs,
 ) -> None:
     outputs.fill(tape.gradient(targets, sources, weights, _UNCONNECTED[unconnected]))
 

@@ -1,7 +1,7 @@
 """The protocol buffer messages that tfe uses, with only the fields that it reads or writes.
 
 They live in a private pool, so TensorFlow's own can be in the same process. Importing this loads
-protobuf, so do it only when a message is needed. Those that only one module uses are declared there.
+protobuf, so do it only when a message is needed. A module declares those that only it uses.
 """
 
 import re
@@ -42,6 +42,7 @@ _COMMON = {
         double min = 1; double max = 2; double num = 3; double sum = 4; double sum_squares = 5;
         repeated double bucket_limit = 6; repeated double bucket = 7
     """,
+    "RunOptions": "int64 timeout_in_ms = 2",
     "DeviceCountEntry": "string key = 1; int32 value = 2",
     "ConfigProto": """
         repeated DeviceCountEntry device_count = 1; bool allow_soft_placement = 7;

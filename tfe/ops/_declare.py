@@ -33,8 +33,8 @@ def op(
     """Decorates the op's kernel, which registry.Kernel describes. Specs are apart by semicolons.
 
     A kernel never writes to an input. It may return an input or a view of one, but no array that
-    anything will write to later. With `widen`, half and bfloat16 are computed in float32. An op that
-    `waits` may block until another has run, so a graph gives it a thread of its own.
+    anything will write to later. With `widen`, half and bfloat16 are computed in float32.
+    An op that `waits` may block until another has run, so a graph gives it a thread of its own.
     """
 
     def declare(kernel: F) -> F:
@@ -45,5 +45,30 @@ def op(
         definition.kernels.append(Kernel(kernel, widen=widen))
         registry.add(definition)
         return kernel
+
+    return declare
+
+
+def composite(
+    name: str,
+    inputs: str,
+    outputs: str,
+    attrs: str,
+    *,
+    stateful: bool = False,
+    stateful_twin: str = "",
+) -> Callable[[F], F]:
+    """For an op that is made of other ops: decorates a function from its Call to a Run.
+
+    That works on tensors, wherever they are, and runs each op through dispatch. So tapes and
+    devices see those ops. `stateful_twin` names an op that differs only in being stateful.
+    """
+
+    def declare(expand: F) -> F:
+        for each, is_stateful in [(name, stateful), *[(stateful_twin, True)] * bool(stateful_twin)]:
+            definition = OpDef(each, inputs, outputs, attrs, stateful=is_stateful)
+            definition.expand = expand
+            registry.add(definition)
+        return expand
 
     return declare

@@ -87,11 +87,12 @@ class _Position:
 
 
 def reserve(call: Call, blocks: int) -> Stream:
-    """The next stretch of a stateful op's stream. Calls with the same attributes share one."""
+    """The next stretch of a stateful op's stream. Eager calls that are alike share one."""
     seed, seed2 = call.attrs["seed"], call.attrs["seed2"]
     if not (seed or seed2):
         return Entropy()
-    identity = (call.op.name, call.placed, *(call.attrs[name] for name in call.op.signature.attrs))
+    attrs = [call.attrs[name] for name in call.op.signature.attrs]
+    identity = (call.op.name, call.placed, call.node, *attrs)
     position = call.context.kernel_state.setdefault(identity, _Position())
     with position.lock:
         start = position.blocks

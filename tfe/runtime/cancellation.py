@@ -52,6 +52,10 @@ class CancellationManager:
     def _is_cancelling(self) -> bool:
         return self._canceller is not None and not self.is_cancelled
 
+    def _check(self) -> None:
+        if self._canceller is not None:
+            raise errors.CancelledError("the work was cancelled")
+
     def _new_token(self) -> int:
         with self._lock:
             self._issued += 1

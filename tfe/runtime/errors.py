@@ -26,6 +26,7 @@ class OpError(Exception):
 
     error_code: ClassVar[int] = UNKNOWN
     _relayed = False  # Whether it came from a C status, whose message is to stay as it is.
+    _has_node = False  # Whether the message names the node of a graph that failed.
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*(args[2:3] if len(args) > 2 else args))

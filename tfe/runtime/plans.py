@@ -18,7 +18,7 @@ epoch = 0  # Plans that were made in an earlier one are stale.
 
 
 class Plan:
-    __slots__ = ("call", "choose", "device", "is_split", "notes", "run")
+    __slots__ = ("call", "choose", "device", "is_split", "kinds", "notes", "run")
 
     def __init__(
         self,
@@ -28,6 +28,7 @@ class Plan:
         choose: Callable[[list[Tensor]], "Plan"] | None = None,
     ) -> None:
         self.call = call
+        self.kinds = list(call.kinds)
         self.device = device
         self.run = run
         self.choose = choose  # Set if a device has a say each time: it gives the plan to use.

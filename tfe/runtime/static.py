@@ -35,7 +35,7 @@ class Static:
         raise NotImplementedError
 
     def elements(self) -> list[int | None] | None:
-        """Of an integer scalar or vector: each element that is known. None if their count is not."""
+        """Of an integer scalar or vector: the elements that are known, if their count is."""
         raise NotImplementedError
 
 

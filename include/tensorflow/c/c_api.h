@@ -1,4 +1,4 @@
-// The base of the C API: the value types, the version and device lists.
+// The base of the C API: the value types, graphs, functions and sessions.
 
 #ifndef TENSORFLOW_C_C_API_H_
 #define TENSORFLOW_C_C_API_H_
@@ -6,7 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tensorflow/c/c_api_devices.h"
+#include "tensorflow/c/c_api_graph.h"
 #include "tensorflow/c/c_api_macros.h"
+#include "tensorflow/c/c_api_session.h"
 #include "tensorflow/c/tf_attrtype.h"
 #include "tensorflow/c/tf_buffer.h"
 #include "tensorflow/c/tf_datatype.h"
@@ -20,28 +23,6 @@ extern "C" {
 
 // The TensorFlow release whose binary interface this library has.
 TF_CAPI_EXPORT const char* TF_Version(void);
-
-// A snapshot of physical devices.
-typedef struct TF_DeviceList TF_DeviceList;
-
-TF_CAPI_EXPORT void TF_DeleteDeviceList(TFE_OPTIONAL TF_DeviceList* list);
-TF_CAPI_EXPORT int TF_DeviceListCount(const TF_DeviceList* list);
-
-// The full name, such as "/job:localhost/replica:0/task:0/device:CPU:0".
-TF_CAPI_EXPORT const char* TF_DeviceListName(const TF_DeviceList* list, int index,
-                                             TF_Status* status);
-
-// The type, such as "CPU".
-TF_CAPI_EXPORT const char* TF_DeviceListType(const TF_DeviceList* list, int index,
-                                             TF_Status* status);
-
-// A nominal figure, which limits nothing.
-TF_CAPI_EXPORT int64_t TF_DeviceListMemoryBytes(const TF_DeviceList* list, int index,
-                                                TF_Status* status);
-
-// A random number, never 0, that tells this device from others of its name.
-TF_CAPI_EXPORT uint64_t TF_DeviceListIncarnation(const TF_DeviceList* list, int index,
-                                                 TF_Status* status);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,40 @@
+"""TF_Operation, TF_Output and TF_Input. A node gets its pointer when C first sees it."""
+
+from typing import Any
+
+from tfe.bridge import objects
+from tfe.bridge.library import Pointer
+from tfe.runtime.errors import InvalidArgumentError, OutOfRangeError
+
+
+def node_ref(node: Any) -> int:
+    if node is None:
+        return 0
+    with node.graph.lock:
+        node.ref = node.ref or objects.keep(node, "TF_Operation")
+        return int(node.ref)
+
+
+def read_output(port: Pointer) -> Any:
+    """The build checks those that are arguments, but not those inside a struct."""
+    if not objects.is_live(port.oper, "TF_Operation"):
+        rule = "wrong-kind" if port.oper else "null-pointer"
+        raise InvalidArgumentError(f"the `oper` of a TF_Output is no live TF_Operation [{rule}]")
+    return objects.table[port.oper].output(port.index)
+
+
+def write_output(output: Any) -> tuple[int, int]:
+    return (0, 0) if output is None else (node_ref(output.node), output.index)
+
+
+def read_input(port: Pointer) -> tuple[Any, int]:
+    node = objects.table[port.oper]
+    if not 0 <= port.index < len(node.inputs):
+        raise OutOfRangeError(
+            f"{node} has {len(node.inputs)} inputs, so none has the index {port.index} [bad-index]"
+        )
+    return node, port.index
+
+
+def write_input(consumer: tuple[Any, int]) -> tuple[int, int]:
+    return node_ref(consumer[0]), consumer[1]

@@ -1,0 +1,45 @@
+"""c_api_graph.h: a graph's lifetime, and finding its nodes."""
+
+from tfe.bridge import objects
+from tfe.bridge.library import Pointer
+from tfe.graph.graph import Graph, Node
+
+_holders: dict[Graph, int] = {}  # Its own pointer counts, and so does each of its sessions.
+
+
+def hold(graph: Graph) -> Graph:
+    with graph.lock:
+        _holders[graph] = _holders.get(graph, 0) + 1
+    return graph
+
+
+def release(graph: Graph) -> None:
+    """With the last holder, the pointers to its nodes become invalid."""
+    with graph.lock:
+        _holders[graph] -= 1
+        if not _holders[graph]:
+            del _holders[graph]
+            for node in graph.nodes:
+                objects.drop(node.ref)
+            graph.clear()
+
+
+def TF_NewGraph() -> Graph:
+    return hold(Graph())
+
+
+TF_DeleteGraph = release
+
+
+def TF_GraphOperationByName(graph: Graph, name: str) -> Node | None:
+    with graph.lock:
+        return graph.by_name.get(name)
+
+
+def TF_GraphNextOperation(graph: Graph, position: Pointer) -> Node | None:
+    with graph.lock:
+        if position[0] >= len(graph.nodes):
+            return None
+        position[0] += 1
+        node: Node = graph.nodes[position[0] - 1]
+        return node

@@ -1,0 +1,72 @@
+"""Functions: graphs that are called like ops."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tfe.graph.graph import Node, Output
+from tfe.graph.program import Program
+from tfe.runtime import errors
+from tfe.runtime.call import Call
+from tfe.runtime.device import Run
+from tfe.runtime.registry import OpDef
+from tfe.runtime.signature import Signature
+from tfe.runtime.state import state
+from tfe.runtime.tensor import Tensor
+
+MAX_CALL_DEPTH = 2000
+_FRAMES_PER_CALL = 10
+
+
+class Body(NamedTuple):
+    """The part of a graph that a function runs."""
+
+    inputs: Sequence[Output]
+    outputs: Sequence[Output]
+    targets: Sequence[Node]  # They run even though no output needs them.
+
+
+class Function(OpDef):
+    """Subclasses say where the body comes from."""
+
+    def __init__(self, name: str, signature: Signature, *, stateful: bool) -> None:
+        super().__init__(name, (), (), (), stateful=stateful)
+        self.signature = signature
+        self.expand = self._expand
+
+    def body(self, attrs: Mapping[str, Any], functions: dict[str, OpDef]) -> Body:
+        """For these values of the function's attributes. Its nodes may call the `functions`."""
+        raise NotImplementedError
+
+    def _expand(self, call: Call) -> Run:
+        scope = call.scope or call.context.scope
+        attrs = {name: call.attrs[name] for name in self.signature.attrs}
+        key = self, call.requested, repr(attrs)
+        if key not in scope.programs:
+            try:
+                program = Program(scope, call.requested, *self.body(attrs, scope.functions))
+            except errors.OpError as error:
+                raise type(error)(f"function {self.name!r}: {error}") from None
+            scope.programs.setdefault(key, program)
+        program = scope.programs[key]
+
+        def run(inputs: list[Tensor]) -> list[Tensor]:
+            depth = state.calls
+            if depth >= 16:
+                self._check_depth(depth)
+            state.calls = depth + 1
+            try:
+                return program.run(inputs)
+            finally:
+                state.calls = depth
+
+        return run
+
+    def _check_depth(self, depth: int) -> None:
+        if depth >= MAX_CALL_DEPTH:
+            raise errors.ResourceExhaustedError(
+                f"function calls are nested more than {MAX_CALL_DEPTH} deep at {self.name!r}; "
+                "is the recursion endless? [nesting-limit]"
+            )
+        # Our limit must come before Python's. These frames take none of C's stack.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * depth + 1000))

@@ -1,0 +1,111 @@
+"""A program: a graph pruned and ordered for one set of feeds and fetches."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tfe.graph import schedule
+from tfe.graph.graph import Node, Output
+from tfe.graph.steps import Planner, Step, blame
+from tfe.graph.waiting import run_around_waits
+from tfe.runtime import errors, plans, registry
+from tfe.runtime.graph_scope import Scope
+from tfe.runtime.state import state
+from tfe.runtime.tensor import Tensor
+
+Values = list[Any]  # A run's tensors by position, with None for those that are not there.
+
+
+class Program:
+    """Many threads may run one at once. Nodes that name no device are requested on `device`."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        device: str,
+        feeds: Sequence[Output],
+        fetches: Sequence[Output],
+        targets: Sequence[Node],
+    ) -> None:
+        self._scope, self._device, self._epoch = scope, device, -1
+        self._positions = {output: position for position, output in enumerate(feeds)}
+        self.fed = frozenset(feeds)
+        self.initial: Values = [None] * len(feeds)  # With the constants in their places.
+        self.steps: list[Step] = []
+        for node in schedule.in_order(schedule.needed(self.fed, fetches, targets), self.fed):
+            self._add(node)
+        self.results = [self._value_of(output, output.node) for output in fetches]
+        self._mark_dead_values()
+        self._has_several_waits = sum(step.op.waits for step in self.steps) > 1
+
+    def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        values = self.initial.copy()
+        values[: len(inputs)] = inputs
+        if self._has_several_waits and not state.observers:
+            run_around_waits(self.steps, self.fed, lambda step: self.advance([step], values, False))
+        else:
+            self.advance(self.steps, values, True)
+        return [values[position] for position in self.results]
+
+    def advance(self, steps: Iterable[Step], values: Values, in_order: bool) -> None:
+        """Runs steps. If they come `in_order`, each value is freed after its last use."""
+        if self._epoch != plans.epoch:
+            self._forget_plans()
+        cancellation, launch = state.cancellation, plans.launch
+        for step in steps:
+            inputs = [values[position] for position in step.inputs]
+            kinds = [tensor._kind for tensor in inputs]
+            if in_order:
+                for position in step.dead:
+                    values[position] = None
+            try:
+                if cancellation:
+                    cancellation._check()
+                plan = step.plan
+                if plan is None or plan.kinds != kinds:
+                    plan = step.plan = self._planner.plan(step, kinds)
+                outputs = launch(plan, inputs)
+            except errors.OpError as error:
+                raise blame(step, error) from error.__cause__
+            for position, tensor in zip(step.outputs, outputs, strict=False):
+                if position >= 0:
+                    values[position] = tensor
+            outputs = tensor = None  # type: ignore[assignment]
+
+    def _forget_plans(self) -> None:
+        epoch = plans.epoch
+        self._planner = Planner(self._scope, self._device)
+        for step in self.steps:
+            step.plan = None
+        self._epoch = epoch
+
+    def _new_position(self, value: Tensor | None = None) -> int:
+        self.initial.append(value)
+        return len(self.initial) - 1
+
+    def _add(self, node: Node) -> None:
+        if node.op.name == "Const" and node.attrs["value"].dtype is node.attrs["dtype"]:
+            self._positions.setdefault(node.outputs[0], self._new_position(node.attrs["value"]))
+            return
+        pairs = zip(node.inputs, node.usage.input_refs, strict=True)
+        inputs = [self._positions[x] if is_ref else self._value_of(x, node) for x, is_ref in pairs]
+        outputs = [self._new_position() for _ in node.outputs]
+        for output, position in zip(node.outputs, outputs, strict=True):
+            self._positions.setdefault(output, position)
+        self.steps.append(Step(node, node.op, node.attrs, inputs, outputs))
+
+    def _value_of(self, output: Output, user: Node) -> int:
+        """A variable of the older kind is read anew for each use."""
+        position = self._positions[output]
+        if not output.is_ref or output in self.fed:
+            return position
+        read, value = registry.look_up("ReadVariableOp"), self._new_position()
+        self.steps.append(Step(user, read, {"dtype": output.dtype}, [position], [value]))
+        return value
+
+    def _mark_dead_values(self) -> None:
+        """An output that nothing uses gets the position -1, and is never stored."""
+        live = set(self.results)
+        for step in reversed(self.steps):
+            step.outputs = [position if position in live else -1 for position in step.outputs]
+            step.dead = list(set(step.inputs) - live)
+            live.update(step.dead)

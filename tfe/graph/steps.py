@@ -1,0 +1,117 @@
+"""A step of a program: one node, with where its inputs and outputs lie."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from tfe.graph.graph import Node
+from tfe.runtime import errors, names, plans
+from tfe.runtime.call import Call
+from tfe.runtime.graph_scope import Scope
+from tfe.runtime.placement import make_plan
+from tfe.runtime.plans import Plan
+from tfe.runtime.registry import OpDef
+from tfe.runtime.resources import ANONYMOUS
+from tfe.runtime.state import scoped
+from tfe.runtime.tensor import Kind, Tensor
+
+
+class Step:
+    __slots__ = ("attrs", "dead", "inputs", "node", "op", "outputs", "plan")
+
+    def __init__(
+        self,
+        node: Node,
+        op: OpDef,
+        attrs: Mapping[str, Any],
+        inputs: Sequence[int],
+        outputs: Sequence[int],
+    ) -> None:
+        self.node = node
+        self.op = op  # The node's own, unless this step only reads a variable for it.
+        self.attrs = attrs
+        self.inputs = inputs  # Positions among the run's values.
+        self.outputs = outputs
+        self.dead: list[int] = []  # The values that no later step needs.
+        self.plan: Plan | None = None  # The last that was used.
+
+
+class Planner:
+    """Makes the plans of a program's steps. Steps that are alike share one."""
+
+    def __init__(self, scope: Scope, device: str) -> None:
+        self.scope = scope
+        self._default = names.parse(device)
+        self._devices: dict[str, str] = {}
+        self._plans: dict[Hashable, Plan] = {}
+
+    def plan(self, step: Step, kinds: list[Kind]) -> Plan:
+        device, attrs = self._device(step.node), self._attrs(step)
+        # A node that makes a resource, or draws seeded numbers, has state of its own.
+        owner = step.node if "shared_name" in attrs or "seed" in attrs else None
+        key: Hashable = (step.op, owner, device, *kinds, *attrs.items())
+        try:
+            hash(key)
+        except TypeError:
+            key = (step, *kinds)
+        if key not in self._plans:
+            call = Call(self.scope.context, step.op, attrs, kinds, device, self.scope)
+            call.node = f"{self.scope.prefix}{step.node.name}"
+            plan = make_plan(call)
+            is_named = not kinds and attrs.get("shared_name", ANONYMOUS) != ANONYMOUS
+            self._plans[key] = self._made_once(step.node, plan) if is_named else plan
+        return self._plans[key]
+
+    def _attrs(self, step: Step) -> dict[str, Any]:
+        defined = step.op.signature.attrs
+        attrs = {k: v for k, v in step.attrs.items() if k in defined or not k.startswith("_")}
+        if "container" in defined and "shared_name" in defined:
+            attrs["container"] = self.scope.prefix + attrs["container"]
+            attrs["shared_name"] = attrs["shared_name"] or step.node.name
+        return attrs
+
+    def _made_once(self, node: Node, plan: Plan) -> Plan:
+        """A resource stays on the device where it was first used, whatever later runs request."""
+        handles = self.scope.handles
+
+        def run(inputs: list[Tensor]) -> list[Tensor]:
+            if node not in handles:
+                with scoped(observers=(), tracing=False):
+                    handles.setdefault(node, plans.launch(plan, inputs))
+            return list(handles[node])
+
+        once = Plan(plan.call, plan.device, run)
+        once.is_split = True
+        return once
+
+    def _device(self, node: Node) -> str:
+        name = node.device or _colocated_device(node)
+        if name not in self._devices:
+            self._devices[name] = self._resolve(name)
+        return self._devices[name]
+
+    def _resolve(self, name: str) -> str:
+        context = self.scope.context
+        spec = names.parse(name).within(self._default)
+        devices = (*context.physical, *context.custom.values())
+        if name and self.scope.soft_placement and not any(spec.matches(d.spec) for d in devices):
+            spec = self._default
+        return context.resolve(spec)
+
+
+def _colocated_device(node: Node) -> str:
+    groups = node.attrs.get("_class")
+    for group in groups if type(groups) is tuple else ():
+        other = node.graph.by_name.get(str(group).removeprefix("loc:@"))
+        if other and other.device:
+            return other.device
+    return ""
+
+
+def blame(step: Step, error: errors.OpError) -> errors.OpError:
+    """The error with the name of the innermost node, which is where to look."""
+    if error._has_node:
+        return error
+    named = error._copy()
+    named.args = (f"node {step.node.name!r}: {error.message}",)
+    named._has_node = True
+    return named.with_traceback(error.__traceback__)

@@ -1,0 +1,61 @@
+"""Running steps that may wait for each other, such as a dequeue and the enqueue that fills it."""
+
+import queue
+import threading
+from collections.abc import Callable, Container, Sequence
+
+from tfe.graph import schedule
+from tfe.graph.graph import Node, Output
+from tfe.graph.steps import Step
+from tfe.runtime.cancellation import CancellationManager
+from tfe.runtime.state import scoped, state
+
+
+def prerequisites(steps: Sequence[Step], fed: Container[Output]) -> dict[Step, set[Step]]:
+    """For each step, those that must finish before it."""
+    makers = {position: step for step in steps for position in step.outputs}
+    own: dict[Node, Step] = {step.node: step for step in steps if step.op is step.node.op}
+    return {
+        step: {makers[position] for position in step.inputs if position in makers}
+        | {own[node] for node in schedule.sources(step.node, fed) if node in own}
+        for step in steps
+    }
+
+
+def run_around_waits(
+    steps: Sequence[Step], fed: Container[Output], run: Callable[[Step], None]
+) -> None:
+    """Each step that may wait gets a thread. The first failure cancels those that still wait."""
+    import graphlib  # Few graphs come here.
+
+    sorter = graphlib.TopologicalSorter(prerequisites(steps, fed))
+    rank = {step: index for index, step in enumerate(steps)}
+    finished = queue.SimpleQueue[tuple[Step, BaseException | None]]()
+    manager, outer, context = CancellationManager(), state.cancellation, state.context
+
+    def wait_in(step: Step) -> None:
+        try:
+            with scoped(cancellation=manager, context=context):
+                run(step)
+            finished.put((step, None))
+        except BaseException as error:
+            finished.put((step, error))
+
+    sorter.prepare()
+    try:
+        with (outer or CancellationManager()).on_cancel(manager.start_cancel):
+            while sorter.is_active():
+                ready = sorted(sorter.get_ready(), key=rank.__getitem__)
+                for step in ready:
+                    if step.op.waits:
+                        threading.Thread(target=wait_in, args=(step,), daemon=True).start()
+                    else:
+                        run(step)
+                        sorter.done(step)
+                if not ready:
+                    step, error = finished.get()
+                    if error:
+                        raise error
+                    sorter.done(step)
+    finally:
+        manager.start_cancel()
