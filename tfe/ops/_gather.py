@@ -34,7 +34,11 @@ def gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
 
 def gathered(params: Dims, indices: Dims, axis: int | None, batch_dims: int) -> Dims:
     """The static shape of what `gather` gives."""
-    require(params != (), "'params' must have rank at least 1")
+    lowest = 1 + max(batch_dims, 0)
+    require(params is None or len(params) >= lowest, f"'params' must have rank at least {lowest}")
+    require(
+        indices is None or len(indices) >= batch_dims, "'indices' has too few axes for 'batch_dims'"
+    )
     if params is None:
         return None
     axis = None if axis is None else axis_in("axis", axis, len(params))

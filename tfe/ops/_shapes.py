@@ -139,6 +139,13 @@ def as_int(name: str, x: Static) -> int | None:
     return only_int(x)
 
 
+def as_single(name: str, x: Static) -> int | None:
+    """For the inputs that may have any shape with one element."""
+    if product(x.shape or ()) not in (1, -1):
+        raise InvalidArgumentError(f"'{name}' must be a single value")
+    return only_int(x)
+
+
 def as_size(name: str, x: Static) -> int:
     """The size that a scalar gives."""
     size = as_int(name, x)

@@ -72,7 +72,8 @@ def _limits(k: Array) -> tuple[int, int]:
 
 def _band_of(matrices: Array, k: Array) -> Band:
     check_matrices("input", matrices)
-    return _band_within(*matrices.shape[-2:], *_limits(k))
+    rows, columns = matrices.shape[-2:]
+    return _band_within(rows, columns, *_limits(k))
 
 
 def _band_within(rows: int, columns: int, low: int, high: int) -> Band:
@@ -172,7 +173,9 @@ def _set_diagonal_shape(x: Static, diagonal: Static, k: Static) -> Dims:
         return x.shape
     if limits is None:  # Then only 'input' can tell how many of the sizes are the batch's.
         return x.shape and merge(x.shape, (*packed[: len(x.shape) - 2], -1, -1))
-    return merge(x.shape, (*packed[: -1 if limits[0] == limits[1] else -2], -1, -1))
+    packed_rank = 1 if limits[0] == limits[1] else 2
+    at_least("diagonal", diagonal, packed_rank)
+    return merge(x.shape, (*packed[:-packed_rank], -1, -1))
 
 
 def _set_diagonal_gradient(g: Value, k: Value, align: str) -> tuple[Value, Value]:
@@ -240,8 +243,11 @@ def _from_diagonal_shape(
     packed = (*Band(*limits, 0, 0).packed_shape[:-1], -1)
     batch = shape[: -len(packed)]
     with_shape("diagonal", diagonal, batch + packed)
+    require(
+        min(rows or 0, columns or 0) >= -1, "only -1 may be a negative number of rows or columns"
+    )
     if rows is None or columns is None or shape[-1] == -1:
-        return (*batch, *(-1 if size is None else max(size, -1) for size in (rows, columns)))
+        return (*batch, *(-1 if size is None else size for size in (rows, columns)))
     band = _band_to_hold(shape[-1], *limits, rows, columns)
     return (*batch, band.rows, band.columns)
 

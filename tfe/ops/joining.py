@@ -17,6 +17,7 @@ from tfe.ops._shapes import (
     alike,
     as_dims,
     as_int,
+    as_single,
     at_least,
     merge,
     merge_size,
@@ -250,14 +251,16 @@ def _split_sizes(given: list[int], whole: int) -> list[int]:
 def _split_v_shapes(
     value: Static, size_splits: Static, split_dim: Static, *, num_split: int
 ) -> list[Dims]:
-    axis, shape = as_int("split_dim", split_dim), at_least("value", value, 1)
-    if shape is None or num_split == 1:
-        return [shape] * num_split
-    if axis is None:
-        return [of_rank(len(shape))] * num_split
+    shape, axis = at_least("value", value, 1), as_single("split_dim", split_dim)
+    if axis is None and rank_in(shape) == 1:
+        axis = 0
+    if shape is None or axis is None:
+        return [shape if num_split == 1 else of_rank(rank_in(shape))] * num_split
     axis = axis_in("split_dim", axis, len(shape))
     with_shape("size_splits", size_splits, (num_split,))
     given = size_splits.elements() or [None] * num_split
+    if given == [None]:
+        return [shape]
     require(given.count(-1) <= 1, "only one size in 'size_splits' may be -1")
     sizes = [-1 if size is None else size for size in given]
     require(min(sizes) >= -1, "'size_splits' has a negative size")

@@ -173,6 +173,7 @@ def reverse_sequence(x: Array, seq_lengths: Array, *, seq_dim: int, batch_dim: i
 @shape_rule("ReverseSequence")
 def _sequences_shape(x: Static, seq_lengths: Static, *, seq_dim: int, batch_dim: int) -> Dims:
     (count,) = with_rank("seq_lengths", seq_lengths, 1)
+    require(min(seq_dim, batch_dim) >= 0, "'batch_dim' and 'seq_dim' cannot be negative")
     if x.shape is None:
         return None
     axis_in("seq_dim", seq_dim, len(x.shape))

@@ -61,14 +61,12 @@ def _scatter(
 def _scattered_shape(target: Dims, indices: Static, updates: Static) -> Dims:
     *points, depth = at_least("indices", indices, 1) or (-1,)
     at_least("updates", updates, 1)
-    if indices.shape is None:
-        return target
-    row = beyond("updates", updates, tuple(points))
+    row = beyond("updates", updates, None if indices.shape is None else tuple(points))
     if target is not None and row is not None and depth >= 0:
         merge(target[depth:], row)
     if target is not None and 0 in target:
-        given = [x.shape for x in (indices, updates) if x.shape is not None]
-        require(all(product(shape) <= 0 for shape in given), "the result has no room for 'updates'")
+        counts = [product(x.shape) for x in (indices, updates) if x.shape is not None]
+        require(max(counts, default=0) <= 0, "the result is empty, but the updates are not")
     return target
 
 
@@ -128,7 +126,7 @@ def scatter_update(x: Array, indices: Array, updates: Array, *, bad_indices_poli
 
 @shape_rule("TensorScatterAdd", "TensorScatterUpdate")
 def _updated_shape(x: Static, indices: Static, updates: Static) -> Dims:
-    return _scattered_shape(x.shape, indices, updates)
+    return _scattered_shape(at_least("tensor", x, 1), indices, updates)
 
 
 def _kept_gradient(

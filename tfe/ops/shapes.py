@@ -11,10 +11,10 @@ from tfe.ops._gradients import gradient, not_differentiable, ops
 from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import (
     as_dims,
+    as_single,
     at_most,
     merge,
     of_rank,
-    only_int,
     product,
     quotient,
     rank_in,
@@ -26,7 +26,7 @@ from tfe.ops._shapes import (
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
-from tfe.runtime.static import Dims, Static
+from tfe.runtime.static import Dims, Static, show_dims
 
 ANY_SHAPE = [Sample(rand(2, 3)), Sample(rand()), Sample(rand(4, 0))]
 PLAIN_BITS = f"{{{FLOATS}, {INTEGERS}, {COMPLEX}, qint8, quint8, qint16, quint16, qint32}}"
@@ -111,11 +111,11 @@ def _reshaped(x: Static, shape: Static) -> Dims:
     if old is None or new is None or new.count(-1) > 1:
         return new
     count, rest = product(old), abs(math.prod(new))
-    if -1 not in new:
+    if -1 not in new or not rest:
         factor = math.prod(size for size in old if size != -1)
         fits = rest % factor == 0 if count == -1 else rest == count
-        require(fits, f"'tensor' cannot have the {rest} elements of the shape {show(new)}")
-    elif count != -1 and rest:
+        require(fits, f"'tensor' cannot have the {rest} elements of the shape {show_dims(new)}")
+    elif count != -1:
         return replaced(new, new.index(-1), quotient(count, rest, "the number of elements"))
     return new
 
@@ -136,8 +136,7 @@ def expand_dims(x: Array, dim: Array) -> Array:
 
 @shape_rule("ExpandDims")
 def _expanded_shape(x: Static, dim: Static) -> Dims:
-    require(product(dim.shape or ()) in (1, -1), "'dim' must be a single value")
-    axis = only_int(dim)
+    axis = as_single("dim", dim)
     if x.shape is None:
         return None
     if axis is None:

@@ -62,8 +62,8 @@ def _slice_shape(x: Static, begin: Static, size: Static) -> Dims:
 
 
 def _slice_size(size: int, start: int | None, count: int | None) -> int:
+    require(start is None or start >= 0, "'begin' cannot be negative")
     if count == -1 and start is not None:
-        require(start >= 0, "'begin' cannot be negative")
         return trimmed("begin", size, start)
     require(count is None or count >= -1, f"'size' has {count}, but only -1 may be negative")
     return -1 if count is None else count
