@@ -16,6 +16,8 @@ from tfe.runtime.convert import to_tensor
 from tfe.testing import cases
 
 VIEWS = ["constant", "shape", "some sizes", "nothing"]
+# Inputs that stay constant, as TensorFlow guesses their values when they are unknown.
+GUESSED = {"MatrixSetDiagV3": [2], "MatrixDiagV3": [2, 3], "SplitV": [2]}
 
 
 class Unknown(NamedTuple):
@@ -114,8 +116,8 @@ def problems(case, views, chance):
     real = real if isinstance(real, Exception) else [array.shape for array in real]
     for view in views:
         arguments = hide(case.arguments, view, chance)
-        if case.op.name == "MatrixSetDiagV3":  # TensorFlow takes an unknown 'k' to be 0.
-            arguments[2] = case.arguments[2]
+        for position in GUESSED.get(case.op.name, ()):
+            arguments[position] = case.arguments[position]
         ours, theirs = on_tfe(case, arguments), on_tensorflow(case, arguments)
         if problem := judge(ours, theirs, real):
             yield f"{problem}: tfe has {ours}, TensorFlow {theirs}, for {arguments} {case.attrs}"
