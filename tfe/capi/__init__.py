@@ -11,6 +11,7 @@ MODULES = {
     "tensorflow/c/c_api_devices.h": ["device_lists"],
     "tensorflow/c/c_api_graph.h": ["graphs"],
     "tensorflow/c/c_api_session.h": ["sessions"],
+    "tensorflow/c/c_api_queues.h": ["queues"],
     "tfe/graphs.h": ["sessions"],
     "tensorflow/c/c_api_checkpoint.h": ["checkpoints"],
     "tensorflow/c/eager/c_api.h": ["contexts", "handles", "ops"],
