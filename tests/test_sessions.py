@@ -1,0 +1,202 @@
+"""What sessions promise beyond TensorFlow's results, which the parity programs compare."""
+
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tfe
+from tfe.graph import program
+from tfe.graph.graph import Graph, inferred_attrs
+from tfe.graph.session import Session
+from tfe.runtime.attrs import coerce
+
+F = tfe.float32
+
+
+class Builder(Graph):
+    def __call__(self, op_name, *arguments, name=None, after=(), device="", **attrs):
+        """Returns the node's one output, or else the node."""
+        op = self.look_up_op(op_name)
+        groups = [value if isinstance(value, list) else [value] for value in arguments]
+        attrs = {k: coerce(op_name, op.signature.attrs[k], v) for k, v in attrs.items()}
+        node = self.add(
+            op,
+            self.unique_name(name or op_name),
+            [source for group in groups for source in group],
+            inferred_attrs(op, groups, attrs),
+            after=after,
+            device=device,
+        )
+        return node.outputs[0] if len(node.outputs) == 1 else node
+
+    def constant(self, value):
+        tensor = tfe.constant(value)
+        return self("Const", value=tensor, dtype=tensor.dtype)
+
+
+@pytest.fixture
+def g():
+    return Builder()
+
+
+@pytest.fixture
+def context():
+    with tfe.Context() as context:
+        yield context
+
+
+@pytest.fixture
+def session(g, context):
+    return Session(g, context)
+
+
+def fetch(session, output, feeds=None, **options):
+    feeds = feeds or {}
+    values = [*map(tfe.constant, feeds.values())]
+    return session.run([*feeds], values, [output], **options)[0].numpy()
+
+
+def test_plans_once_for_each_set_of_feeds_and_fetches(g, session, monkeypatch):
+    x = g("Placeholder", dtype=F)
+    y = g("Neg", x)
+    made, original = [], program.Program.__init__
+    monkeypatch.setattr(program.Program, "__init__", lambda *a: made.append(original(*a)))
+    assert [fetch(session, y, {x: float(i)}) for i in range(3)] == [0, -1, -2]
+    assert len(made) == 1
+
+
+def test_frees_each_intermediate_after_its_last_use(g, session):
+    seen, alive = [], []
+
+    def watch(x):
+        alive.append(sum(reference() is not None for reference in seen))
+        seen.append(weakref.ref(x.base))
+        return x + 1
+
+    tfe.register_op("WatchesInputs", "x: float", "y: float")(watch)
+    y = g("Neg", g.constant([1.0]))
+    for _ in range(6):
+        y = g("WatchesInputs", y)
+    assert fetch(session, y) == 5
+    assert alive == [0] * 6
+
+
+def test_many_threads_share_a_session(g, session):
+    x = g("Placeholder", dtype=F)
+    count = g("Variable", dtype=tfe.int32, shape=[])
+    fetch(session, g("Assign", count, g.constant(0)))
+    y = g("Square", x, after=[g("AssignAdd", count, g.constant(1)).node])
+    with ThreadPoolExecutor(8) as pool:
+        squares = [*pool.map(lambda i: fetch(session, y, {x: float(i)}), range(400))]
+    assert squares == [i * i for i in range(400)]
+    assert fetch(session, count) == 400
+
+
+def test_sessions_in_one_context_have_their_own_variables(g, context):
+    x, v = g("Placeholder", dtype=F), g("VariableV2", dtype=F, shape=[], shared_name="v")
+    assign, (first, second) = g("Assign", v, x), (Session(g, context), Session(g, context))
+    fetch(first, assign, {x: 1.0})
+    with pytest.raises(tfe.errors.FailedPreconditionError, match="'v' has no value"):
+        fetch(second, v)
+    fetch(second, assign, {x: 2.0})
+    first.close()
+    assert fetch(second, v) == 2
+    second.close()
+    assert not context.resources
+
+
+def test_an_update_follows_the_reads_that_were_added_before_it(g, session):
+    v = g("VariableV2", dtype=F, shape=[])
+    fetch(session, g("Assign", v, g.constant(3.0)))
+    before = g("Square", v)
+    step = g("ApplyGradientDescent", v, g.constant(0.5), g.constant(2.0))
+    assert [t.numpy() for t in session.run([], [], [step, before])] == [2, 9]
+    assert fetch(session, g("AssignSub", v, before)) == -2
+    assert fetch(session, g("IsVariableInitialized", v))
+
+
+def test_reference_ops_refuse_to_run_eagerly():
+    with pytest.raises(tfe.errors.UnimplementedError, match="resource variable"):
+        tfe.raw_ops.VariableV2([], F)
+
+
+def test_a_failure_names_the_node(g, session):
+    x = g("PlaceholderV2", dtype=F, shape=None, name="pixels")
+    y = g("MatMul", x, x, name="layer/product")
+    with pytest.raises(tfe.errors.InvalidArgumentError, match=r"'pixels'.*feed it a float32"):
+        fetch(session, y)
+    with pytest.raises(tfe.errors.InvalidArgumentError, match=r"'layer/product': MatMul\(a: "):
+        fetch(session, y, {x: [[1.0, 2.0]]})
+
+
+def test_a_fake_parameter_has_its_shape(g, session):
+    assert fetch(session, g("FakeParam", dtype=F, shape=[2, None])).shape == (2, 0)
+
+
+def queue_ops(g, **attrs):
+    queue = g("FIFOQueueV2", component_types=[F], **attrs)
+    dequeue = g("QueueDequeueV2", queue, component_types=[F])
+    return dequeue, g("QueueEnqueueV2", queue, [g.constant(7.0)])
+
+
+def test_one_run_may_dequeue_what_it_enqueues(g, session):
+    dequeue, enqueue = queue_ops(g)
+    assert fetch(session, g("Neg", dequeue), targets=[enqueue]) == -7
+
+
+def test_a_failure_wakes_the_runs_other_waits(g, session):
+    (first, _), (second, _) = queue_ops(g), queue_ops(g)
+    with pytest.raises(tfe.errors.InvalidArgumentError, match="bad-feed"):
+        session.run([], [], [first, second, g("Placeholder", dtype=F)])
+
+
+def test_closing_wakes_a_blocked_run(g, session):
+    started = threading.Event()
+    tfe.register_op("SignalsStart", stateful=True)(lambda: started.set())
+    queue = g("FIFOQueueV2", component_types=[F])
+    dequeue = g("QueueDequeueV2", queue, component_types=[F], after=[g("SignalsStart")])
+    with ThreadPoolExecutor() as pool:
+        blocked = pool.submit(fetch, session, dequeue)
+        started.wait()
+        session.close()
+        with pytest.raises(tfe.errors.CancelledError, match="session-closed"):
+            blocked.result()
+
+
+def test_a_timeout_ends_a_wait_and_leaves_the_session_usable(g, session):
+    dequeue, enqueue = queue_ops(g)
+    with pytest.raises(tfe.errors.DeadlineExceededError):
+        fetch(session, dequeue, timeout=0.02)
+    session.run([], [], [], [enqueue])
+    assert fetch(session, dequeue) == 7
+
+
+def test_nodes_run_on_custom_devices(g, context):
+    lines = []
+    context.add_device(tfe.devices.LoggingDevice(log=lines.append), "CUSTOM:0")
+    v = g("VariableV2", dtype=F, shape=[], device="/device:CUSTOM:0")
+    assign = g("Assign", v, g.constant(2.0))
+    y = g("Neg", g("Square", assign), device="/device:CPU:0")
+    assert fetch(Session(g, context), y) == -4
+    assert [line.split()[1].partition("(")[0] for line in lines] == [
+        *("VarHandleOp", "AssignVariableOp", "ReadVariableOp", "Square")
+    ]
+
+
+def test_an_absent_device_fails_unless_placement_is_soft(g, context):
+    y = g("Neg", g.constant(1.0), device="/device:GPU:0")
+    with pytest.raises(tfe.errors.InvalidArgumentError, match="unknown-device"):
+        fetch(Session(g, context), y)
+    assert fetch(Session(g, context, soft_placement=True), y) == -1
+
+
+def test_a_seeded_node_has_a_stream_of_its_own(g, context):
+    a, b = (g("RandomUniform", g.constant([3]), dtype=F, seed=1, seed2=2) for _ in range(2))
+    session = Session(g, context)
+    first = fetch(session, a)
+    assert np.array_equal(fetch(session, b), first)
+    assert not np.array_equal(fetch(session, a), first)
+    assert np.array_equal(fetch(Session(g, context), a), first)
