@@ -8,7 +8,7 @@ import numpy as np
 
 from tfe.io import protos
 from tfe.runtime import dtypes
-from tfe.runtime.attrs import NameAttrs, kind_of, to_bytes, to_shape, to_text
+from tfe.runtime.attrs import AttrPlaceholder, NameAttrs, kind_of, to_bytes, to_shape, to_text
 from tfe.runtime.cpu import HOST
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError, UnimplementedError
@@ -127,6 +127,8 @@ def read_attr(message: Any) -> Any:
     field = message.WhichOneof("value")
     if field is None:
         raise _invalid("the AttrValue holds no value")
+    if field == "placeholder":
+        return AttrPlaceholder(to_text(message.placeholder))
     if field == "list":
         return tuple(
             read(item) for name, read in _READERS.items() for item in getattr(message.list, name)
@@ -135,6 +137,8 @@ def read_attr(message: Any) -> Any:
 
 
 def write_attr(value: Any) -> Any:
+    if isinstance(value, AttrPlaceholder):  # No list can hold one.
+        return protos.new("AttrValue", placeholder=to_bytes(value.name))
     if type(value) is not tuple:
         field, _, write = _FIELDS[kind_of(value)]
         return protos.new("AttrValue", **{field: write(value)})

@@ -1,8 +1,8 @@
 """The values of attributes.
 
 Each kind has one Python type, so a value tells its own kind: str, int, float, bool, DType,
-TensorShape (None if the rank is unknown), Tensor and NameAttrs. A list is a plain tuple. Strings
-hold any bytes, through the surrogateescape handler.
+TensorShape (None if the rank is unknown), Tensor, NameAttrs and AttrPlaceholder. A list is a plain
+tuple. Strings hold any bytes, through the surrogateescape handler.
 """
 
 import math
@@ -27,6 +27,12 @@ class NameAttrs(NamedTuple):
     attrs: Mapping[str, Any]
 
 
+class AttrPlaceholder(NamedTuple):
+    """In a function's body, the value of the function's own attribute of this name."""
+
+    name: str
+
+
 _KINDS: dict[type, str] = {
     str: "string",
     int: "int",
@@ -37,6 +43,7 @@ _KINDS: dict[type, str] = {
     type(None): "shape",
     Tensor: "tensor",
     NameAttrs: "func",
+    AttrPlaceholder: "placeholder",
 }
 
 
