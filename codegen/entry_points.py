@@ -184,9 +184,14 @@ def _entry_point(boundary: Boundary, function: Function) -> str:
         body.append(f'use_status((Ref){status.name}, "{status.name}");')
     elif name.startswith(("TFE_OpSetAttr", "TFE_OpAddAttrs")):
         body.append(f"call.op = (Ref){arguments[0].name};")
+    describes = bool(arguments) and boundary.kind(arguments[0].type) == "TF_OperationDescription"
+    if describes:
+        body.append(f"call.description = (Ref){arguments[0].name};")
     # Arrays come last, since a length may lie behind a pointer that is checked itself.
     for parameter in sorted(arguments, key=lambda p: p.count is not None):
         body += _checks(boundary, parameter)
+    if describes and status:  # The caller hears of any later failure, and may try again.
+        body.append("call.description = 0;")
     statement = _call(boundary, function, "impl" if name in boundary.in_c else "py")
     failure, is_struct = _failure_value(result), result in boundary.api.structs
     if is_struct:  # It may have const members, and then cannot be assigned to.

@@ -20,6 +20,7 @@ typedef struct Call {
   const char* function;  // Null for a call from Python.
   Ref status;            // Without one, a failure is logged.
   Ref op;                // Spoiled by a failure that has no status to go to.
+  Ref description;       // Likewise, and by any argument that the checks refuse.
   bool failed;
   bool status_was_reused;  // By a call that a callback made.
   Ref* outputs;            // For TFE_Execute: where its results go.

@@ -222,6 +222,9 @@ TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice
 TFE_UPCALL Ref handle_on_device(Ref context, const char* device_name, Ref tensor);
 TFE_UPCALL void* host_pointer(Ref handle);
 
+// Keeps a mistake for TF_FinishOperation to report.
+TFE_UPCALL void spoil_description(Ref description, const char* message);
+
 // With TFE_DEBUG: where a record was made or deleted.
 TFE_UPCALL void note_stack(Ref ref, bool deleted, const uintptr_t* frames, int count);
 TFE_UPCALL void describe_deletion(Ref ref, TF_Buffer* text);

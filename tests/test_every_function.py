@@ -107,6 +107,7 @@ ADJUSTMENTS = {
 # For kinds that have no delete function of one argument. They are in makers.h.
 OTHER_DELETES = {"TF_Session": "delete_session"}
 AFTERWARDS = {
+    "TF_TryEvaluateConstant": ['keep("TF_Tensor", *value, true);'],
     "TF_DeleteSession": ["if (!culprit) disown(session);"],
     "TF_SessionPRunSetup": ["TF_DeletePRunHandle(*handle);"],
     "TFE_Execute": [

@@ -5,11 +5,13 @@ from tfe.bridge.library import Pointer
 from tfe.graph.graph import Graph, Node
 
 _holders: dict[Graph, int] = {}  # Its own pointer counts, and so does each of its sessions.
+descriptions: dict[Graph, set[int]] = {}  # The refs of those that are not finished yet.
 
 
 def hold(graph: Graph) -> Graph:
     with graph.lock:
         _holders[graph] = _holders.get(graph, 0) + 1
+        descriptions.setdefault(graph, set())
     return graph
 
 
@@ -21,6 +23,8 @@ def release(graph: Graph) -> None:
             del _holders[graph]
             for node in graph.nodes:
                 objects.drop(node.ref)
+            for ref in descriptions.pop(graph):
+                objects.drop(ref)
             graph.clear()
 
 

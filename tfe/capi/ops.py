@@ -3,35 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tfe.bridge.library import MAX_BYTES, Pointer, ffi, fill_empty_buffer, text
+from tfe.bridge.library import Pointer, fill_empty_buffer, text
 from tfe.bridge.op_log import definition, read_attrs, set_attr
-from tfe.runtime import dtypes
-from tfe.runtime.attrs import NameAttrs, to_shape, to_text
+from tfe.capi import attr_arguments
+from tfe.runtime.attrs import NameAttrs, to_text
 from tfe.runtime.call import argument_length, with_defaults
 from tfe.runtime.context import Context
-from tfe.runtime.errors import InvalidArgumentError
-from tfe.runtime.names import suggest
 from tfe.runtime.registry import OpDef
-from tfe.runtime.shapes import MAX_RANK, TensorShape
 from tfe.runtime.signature import ArgDef
 from tfe.runtime.tensor import Tensor
-
-# In the order of TF_AttrType.
-_ATTR_TYPES = ("string", "int", "float", "bool", "type", "shape", "tensor", "placeholder", "func")
-
-
-def _no_such(op: OpDef, what: str, name: str, known: Any) -> InvalidArgumentError:
-    return InvalidArgumentError(
-        f"{op.name} has no {what} named {name!r}{suggest(name, known)} [unknown-name]"
-    )
 
 
 def _attr_type(op: OpDef, name: str, is_list: Pointer) -> int:
     attr = op.signature.attrs.get(name)
     if attr is None:
-        raise _no_such(op, "attribute", name, op.signature.attrs)
+        raise attr_arguments.no_such(op, "attribute", name, op.signature.attrs)
     is_list[0] = attr.is_list
-    return _ATTR_TYPES.index(attr.kind)
+    return attr_arguments.ATTR_TYPES.index(attr.kind)
 
 
 def TFE_OpGetAttrType(op: Pointer, name: str, is_list: Pointer) -> int:
@@ -49,7 +37,7 @@ def _all_attrs(op: Pointer) -> dict[str, Any]:
 def _length(op: Pointer, what: str, args: Sequence[ArgDef], name: str) -> int:
     by_name = {arg.name: arg for arg in args}
     if name not in by_name:
-        raise _no_such(definition(op), what, name, by_name)
+        raise attr_arguments.no_such(definition(op), what, name, by_name)
     return argument_length(definition(op), by_name[name], _all_attrs(op))
 
 
@@ -61,46 +49,22 @@ def TFE_OpGetOutputLength(op: Pointer, name: str) -> int:
     return _length(op, "output", definition(op).signature.outputs, name)
 
 
-def _shape(dims: Pointer, rank: int) -> TensorShape | None:
-    if rank > MAX_RANK:
-        raise InvalidArgumentError(f"`num_dims` is {rank}, and the limit is {MAX_RANK} [bad-shape]")
-    if rank > 0 and not dims:
-        raise InvalidArgumentError(f"`dims` is null, but `num_dims` is {rank} [null-pointer]")
-    return to_shape(None if rank < 0 else [dims[index] for index in range(rank)])
-
-
 def TFE_OpSetAttrShape(op: Pointer, name: str, dims: Pointer, rank: int) -> None:
-    set_attr(op, name, _shape(dims, rank))
+    set_attr(op, name, attr_arguments.shape(dims, rank))
 
 
 def TFE_OpSetAttrShapeList(op: Pointer, name: str, dims: list[Pointer], ranks: list[int]) -> None:
-    set_attr(op, name, tuple(map(_shape, dims, ranks)))
+    set_attr(op, name, tuple(map(attr_arguments.shape, dims, ranks)))
 
 
 def TFE_OpSetAttrTensor(op: Pointer, name: str, value: Tensor) -> None:
-    if value.dtype in (dtypes.resource, dtypes.variant):
-        raise InvalidArgumentError(
-            f"`tensor` is a {value.dtype.name}, which cannot be an attribute [wrong-dtype]"
-        )
-    set_attr(op, name, value)
-
-
-def _string(data: Pointer, size: int) -> str:
-    if size and not data:
-        raise InvalidArgumentError(
-            f"an item of `values` is null, but has {size} bytes [null-pointer]"
-        )
-    if size > MAX_BYTES:
-        raise InvalidArgumentError(
-            f"an item of `values` has {size} bytes, and the limit is 2 GiB [too-large]"
-        )
-    return to_text(ffi.buffer(data, size)[:]) if size else ""
+    set_attr(op, name, attr_arguments.tensor(value))
 
 
 def TFE_OpSetAttrStringList(
     op: Pointer, name: str, values: list[Pointer], sizes: list[int]
 ) -> None:
-    set_attr(op, name, tuple(map(_string, values, sizes)))
+    set_attr(op, name, attr_arguments.strings(values, sizes))
 
 
 def TFE_OpSetAttrFloatList(op: Pointer, name: str, values: list[float]) -> None:
@@ -112,12 +76,7 @@ def TFE_OpSetAttrBoolList(op: Pointer, name: str, values: list[int]) -> None:
 
 
 def TFE_OpSetAttrTypeList(op: Pointer, name: str, values: list[int]) -> None:
-    for value in values:
-        if value not in dtypes.BY_ENUM:
-            raise InvalidArgumentError(
-                f"`values` holds {value}, which is no TF_DataType [bad-enum]"
-            )
-    set_attr(op, name, tuple(map(dtypes.as_dtype, values)))
+    set_attr(op, name, attr_arguments.types(values))
 
 
 def _as_function(op: Pointer) -> NameAttrs:
@@ -137,9 +96,7 @@ def TFE_OpSetAttrFunctionName(op: Pointer, name: str, function: bytes) -> None:
 
 
 def TFE_OpSetAttrValueProto(op: Pointer, name: str, proto: bytes) -> None:
-    from tfe.io import attr_values, protos
-
-    set_attr(op, name, attr_values.read_attr(protos.parse("AttrValue", proto)))
+    set_attr(op, name, attr_arguments.value_proto(proto))
 
 
 def TFE_OpAttrsSerialize(op: Pointer, buffer: Pointer) -> None:

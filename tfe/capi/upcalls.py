@@ -45,6 +45,10 @@ def host_pointer(handle: int) -> Pointer:
     return ffi.cast("void*", arrays.address_of(array))
 
 
+def spoil_description(description: int, message: str) -> None:
+    objects.table[description].spoil(message)
+
+
 def note_stack(ref: int, deleted: bool, frames: Pointer, count: int) -> None:
     leaks.note(ref, deleted, ffi.unpack(frames, count))
 

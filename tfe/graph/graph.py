@@ -138,7 +138,7 @@ class Graph:
         with self.lock:
             self._check_name(name)
             try:
-                node = Node(self, name, self._checked_usage(op, inputs, attrs or {}), inputs)
+                node = Node(self, name, self.checked_usage(op, inputs, attrs or {}), inputs)
                 for other in after:
                     self.check_owns("a control input", other)
                 if infer_shapes:
@@ -161,7 +161,7 @@ class Graph:
                 f"the graph already has {self.by_name[name]} [name-taken]"
             )
 
-    def _checked_usage(
+    def checked_usage(
         self, op: OpDef, inputs: Sequence[Output], attrs: Mapping[str, Any]
     ) -> Usage:
         for position, source in enumerate(inputs):

@@ -64,6 +64,27 @@ def is_value(value: Any) -> bool:
     return types <= _KINDS.keys() and len({_KINDS[found] for found in types}) <= 1
 
 
+def same_value(a: Any, b: Any) -> bool:
+    """Whether two values would be serialized alike, so that NaN is NaN but 1 is not True."""
+    if a is b:
+        return True
+    if kind_of(a) != kind_of(b):
+        return False
+    if type(a) is tuple:
+        return len(a) == len(b) and all(map(same_value, a, b))
+    if isinstance(a, NameAttrs):
+        alike = a.name == b.name and a.attrs.keys() == b.attrs.keys()
+        return alike and all(same_value(value, b.attrs[name]) for name, value in a.attrs.items())
+    if isinstance(a, Tensor):
+        return a.dtype is b.dtype and a.shape == b.shape and _elements(a) == _elements(b)
+    return repr(a) == repr(b) if isinstance(a, float) else bool(a == b)
+
+
+def _elements(tensor: Tensor) -> object:
+    array = tensor._array()
+    return array.tolist() if array.dtype == object else array.tobytes()
+
+
 def to_shape(value: Any) -> TensorShape | None:
     if value is None:
         return None

@@ -6,9 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tensorflow/c/c_api_attrs.h"
+#include "tensorflow/c/c_api_builder.h"
 #include "tensorflow/c/c_api_devices.h"
 #include "tensorflow/c/c_api_graph.h"
 #include "tensorflow/c/c_api_macros.h"
+#include "tensorflow/c/c_api_operations.h"
+#include "tensorflow/c/c_api_saved_model.h"
 #include "tensorflow/c/c_api_session.h"
 #include "tensorflow/c/tf_attrtype.h"
 #include "tensorflow/c/tf_buffer.h"

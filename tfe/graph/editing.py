@@ -1,0 +1,111 @@
+"""Changing nodes that are in a graph already. An edit that raises changes nothing.
+
+Only the edited node has its shapes inferred again, so an edit ends even if it closes a cycle.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tfe.graph import inference
+from tfe.graph.graph import Graph, Node, Output
+from tfe.ops._shapes import merge
+from tfe.runtime.call import Usage
+from tfe.runtime.errors import InvalidArgumentError, OpError
+from tfe.runtime.static import Dims, show_dims
+
+
+@contextmanager
+def _editing(graph: Graph, node: Node) -> Iterator[None]:
+    with graph.lock:
+        graph.check_owns("the operation to change", node)
+        try:
+            yield
+        except OpError as error:
+            raise InvalidArgumentError(f"node {node.name!r}: {error.message}") from None
+        graph.revision += 1
+
+
+def _merged(output: Output, shape: Dims) -> Dims:
+    try:
+        return merge(output.shape, shape)
+    except OpError:
+        raise InvalidArgumentError(
+            f"{output.name!r} has the shape {show_dims(output.shape)}, which does not fit "
+            f"{show_dims(shape)} [shape-misfit]"
+        ) from None
+
+
+def refine_shape(output: Output, shape: Dims) -> None:
+    """Running does not depend on shapes, so the sessions' programs stay valid."""
+    with output.node.graph.lock:
+        output.shape = _merged(output, shape)
+        for consumer, _ in output.consumers:  # A Shape op may now have a value.
+            for result in consumer.outputs:
+                result.known = None
+
+
+def _replacement(node: Node, inputs: Sequence[Output], attrs: Mapping[str, Any]) -> Node:
+    """A checked node outside the graph, which the edited one is to become."""
+    usage: Usage = node.graph.checked_usage(node.op, inputs, attrs)
+    if usage.output_dtypes != node.usage.output_dtypes:
+        raise InvalidArgumentError(
+            "an edit cannot change the number or dtypes of the outputs [bad-attribute]"
+        )
+    trial = Node(node.graph, node.name, usage, inputs)
+    inference.infer_shapes(trial)
+    return trial
+
+
+def update_edge(graph: Graph, source: Output, node: Node, position: int) -> None:
+    with _editing(graph, node):
+        inputs, old = list(node.inputs), node.inputs[position]
+        inputs[position] = source
+        _merged(source, old.shape)
+        _replacement(node, inputs, node.attrs)
+        old.consumers.remove((node, position))
+        source.consumers.append((node, position))
+        node.inputs = inputs
+
+
+def add_control_input(graph: Graph, node: Node, before: Node) -> None:
+    with _editing(graph, node):
+        graph.check_owns("the control input", before)
+        if before not in node.control_inputs:
+            node.control_inputs.append(before)
+            before.control_outputs.append(node)
+
+
+def remove_control_inputs(graph: Graph, node: Node) -> None:
+    with _editing(graph, node):
+        for before in node.control_inputs:
+            before.control_outputs.remove(node)
+        node.control_inputs = []
+
+
+def set_device(graph: Graph, node: Node, device: str) -> None:
+    with _editing(graph, node):
+        node.device = device
+
+
+def _replace_attrs(node: Node, attrs: Mapping[str, Any]) -> None:
+    trial = _replacement(node, node.inputs, attrs)
+    is_hint = all(name.startswith("_") for name in _changed(node.attrs, trial.attrs))
+    node.usage, node.attrs = trial.usage, trial.attrs
+    if not is_hint:  # Else the shapes stand, with whatever `refine_shape` added.
+        for output, found in zip(node.outputs, trial.outputs, strict=True):
+            output.shape, output.contents = found.shape, found.contents
+
+
+def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [name for name in {*old, *new} if old.get(name, old) is not new.get(name, new)]
+
+
+def set_attr(graph: Graph, node: Node, name: str, value: Any) -> None:
+    with _editing(graph, node):
+        _replace_attrs(node, {**node.attrs, name: value})
+
+
+def clear_attr(graph: Graph, node: Node, name: str) -> None:
+    with _editing(graph, node):
+        _replace_attrs(node, {key: value for key, value in node.attrs.items() if key != name})
