@@ -29,9 +29,11 @@ class Body(NamedTuple):
 class Function(OpDef):
     """Subclasses say where the body comes from."""
 
-    def __init__(self, name: str, signature: Signature, *, stateful: bool) -> None:
+    def __init__(self, name: str, signature: Signature | None, *, stateful: bool) -> None:
+        """The signature is None if the subclass works it out on first use."""
         super().__init__(name, (), (), (), stateful=stateful)
-        self.signature = signature
+        if signature:
+            self.signature = signature
         self.expand = self._expand
 
     def body(self, attrs: Mapping[str, Any], functions: dict[str, OpDef]) -> Body:

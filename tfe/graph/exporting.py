@@ -1,0 +1,100 @@
+"""Writing nodes, functions and graphs as messages."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tfe.graph import schedule
+from tfe.graph.functions import Body, Function
+from tfe.graph.graph import Graph, Node, Output
+from tfe.graph.graph_functions import Namer
+from tfe.graph.stored_functions import StoredFunction
+from tfe.io import graph_messages
+from tfe.io.attr_values import write_attr
+from tfe.io.op_defs import write_op_def
+from tfe.runtime.attrs import to_bytes
+from tfe.runtime.registry import OpDef
+
+VERSION = 2474  # Of the GraphDefs that TensorFlow 2.21 writes.
+_FIRST_WITH_FUNCTIONS = 12
+
+
+def versions(graph: Graph) -> Any:
+    message = graph_messages.new("VersionDef", producer=VERSION)
+    if graph.versions is not None:
+        message.CopyFrom(graph.versions)
+    if graph.functions:
+        message.min_consumer = max(message.min_consumer, _FIRST_WITH_FUNCTIONS)
+    return message
+
+
+def graph_def(graph: Graph) -> Any:
+    with graph.lock:
+        message = graph_messages.new("GraphDef", versions=versions(graph), library={})
+        message.node.extend(map(node_def, graph.nodes))
+        for function in graph.functions.values():
+            message.library.function.append(function_def(function, graph.functions))
+        for name, gradient in graph.gradients.items():
+            message.library.gradient.add(function_name=name, gradient_func=gradient)
+    return message
+
+
+def node_def(node: Node) -> Any:
+    inputs = [source.name.removesuffix(":0") for source in node.inputs]
+    controls = sorted(f"^{other.name}" for other in node.control_inputs)
+    return _node_def(node, node.name, inputs + controls)
+
+
+def _node_def(node: Node, name: str, inputs: Sequence[str]) -> Any:
+    message = graph_messages.new(
+        "NodeDef", name=name, op=node.op.name, input=inputs, device=to_bytes(node.device)
+    )
+    for key, value in sorted(node.attrs.items()):
+        message.attr.add(key=to_bytes(key), value=write_attr(value))
+    return message
+
+
+def op_def(op: OpDef) -> Any:
+    return op.message.signature if isinstance(op, StoredFunction) else write_op_def(op)
+
+
+def function_def(function: OpDef, functions: dict[str, OpDef]) -> Any:
+    """The result is not to be changed. `functions` are those that its body may call."""
+    if isinstance(function, StoredFunction):
+        return function.message
+    assert isinstance(function, Function)
+    body = function.body({}, functions)
+    fed = frozenset(body.inputs)
+    nodes = schedule.in_order(schedule.needed(fed, body.outputs, body.targets), fed)
+    controls = {node.name: node for node in set(body.targets).intersection(nodes)}
+    return write_function(write_op_def(function), body, nodes, controls)
+
+
+def write_function(
+    signature: Any, body: Body, nodes: Sequence[Node], controls: Mapping[str, Node]
+) -> Any:
+    """A FunctionDef. The nodes, with the body's inputs, must give all that they and it use."""
+    message = graph_messages.new("FunctionDef", signature=signature)
+    namer = Namer([arg.name for arg in (*signature.input_arg, *signature.output_arg)])
+    names = {node: namer.unique(node.name) for node in nodes}
+    tensors = {x: text for node in nodes for x, text in _output_names(node, names[node])}
+    for source, arg in zip(body.inputs, signature.input_arg, strict=True):
+        tensors[source] = arg.name
+        names.setdefault(source.node, arg.name)
+    for node in nodes:
+        after = sorted(f"^{names[other]}" for other in node.control_inputs)
+        message.node_def.append(
+            _node_def(node, names[node], [tensors[source] for source in node.inputs] + after)
+        )
+    for output, arg in zip(body.outputs, signature.output_arg, strict=True):
+        message.ret.add(key=arg.name, value=tensors[output])
+    for name, node in sorted(controls.items()):
+        message.signature.control_output.append(name)
+        message.control_ret.add(key=name, value=names[node])
+    return message
+
+
+def _output_names(node: Node, name: str) -> Iterator[tuple[Output, str]]:
+    outputs = iter(node.outputs)
+    for arg, length in zip(node.op.signature.outputs, node.usage.output_lengths, strict=True):
+        for index in range(length):
+            yield next(outputs), f"{name}:{arg.name}:{index}"

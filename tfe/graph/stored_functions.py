@@ -1,0 +1,170 @@
+"""Functions that come from a FunctionDef, which is not converted until it is called."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from tfe.graph import node_defs
+from tfe.graph.functions import Body, Function
+from tfe.graph.graph import Graph, Output, missing_ops
+from tfe.io.op_defs import read_signature
+from tfe.runtime import errors, registry
+from tfe.runtime.attrs import AttrPlaceholder, NameAttrs, to_text
+from tfe.runtime.call import Usage, argument_length, with_defaults
+from tfe.runtime.registry import OpDef
+from tfe.runtime.signature import ArgDef, Signature
+
+
+class StoredFunction(Function):
+    def __init__(self, message: Any) -> None:
+        """Nothing may change the message from now on."""
+        super().__init__(message.signature.name, None, stateful=message.signature.is_stateful)
+        self.message = message
+
+    @cached_property
+    def signature(self) -> Signature:
+        return read_signature(self.message.signature)
+
+    def body(self, attrs: Mapping[str, Any], functions: dict[str, OpDef]) -> Body:
+        missing = lacking_ops(self.message.node_def, functions, through_calls=False)
+        if missing:
+            raise missing_ops(missing, functions)
+        return _Instance(self, with_defaults(self, attrs), functions).build()
+
+
+def lacking_ops(
+    nodes: Iterable[Any], functions: Mapping[str, OpDef], *, through_calls: bool = True
+) -> list[str]:
+    """The ops that tfe lacks, of those in the NodeDefs and in the functions that they can call."""
+    missing, seen, stack = set(), set(), [nodes]
+    may_call: dict[str, bool] = {}  # By op. Reading every node's attributes would be slow.
+    while stack:
+        called: list[str] = []
+        for node in stack.pop():
+            name = node.op
+            if name not in may_call:
+                op = functions.get(name) or registry.find(name)
+                may_call[name] = not op or any(
+                    a.kind == "func" for a in op.signature.attrs.values()
+                )
+                called.append(name)
+                if not op:
+                    missing.add(name)
+            if may_call[name]:
+                called += node_defs.named_functions(e for e in node.attr if e.key[:1] != b"_")
+        for function in map(functions.get, called if through_calls else ()):
+            if isinstance(function, StoredFunction) and function not in seen:
+                seen.add(function)
+                stack.append(function.message.node_def)
+    return sorted(missing)
+
+
+class _Instance:
+    """Builds a function's graph for one set of values of its attributes."""
+
+    def __init__(
+        self, function: StoredFunction, attrs: dict[str, Any], functions: dict[str, OpDef]
+    ) -> None:
+        self._function, self._attrs = function, attrs
+        self._graph = Graph()
+        self._graph.functions = functions
+        self._nodes = node_defs.by_name(function.message.node_def)
+        self._arguments: dict[str, list[Output]] = {}
+
+    def build(self) -> Body:
+        signature, message = self._function.signature, self._function.message
+        lengths = [argument_length(self._function, arg, self._attrs) for arg in signature.inputs]
+        usage = Usage(self._function, self._attrs, sum(lengths))
+        usage.check_types([None] * sum(lengths))
+        inputs = self._add_arguments(usage)
+        sources = {name: self._sources(node) for name, node in self._nodes.items()}
+        for name in node_defs.in_order(sources):
+            self._add(self._nodes[name])
+        returned = {entry.key: entry.value for entry in message.ret}
+        outputs = [x for arg in signature.outputs for x in self._result(arg, returned)]
+        if [output.dtype for output in outputs] != usage.output_dtypes:
+            raise errors.InvalidArgumentError(
+                f"it returns ({', '.join(output.dtype.name for output in outputs)}), but its "
+                f"signature has ({', '.join(t.name for t in usage.output_dtypes)}) [wrong-dtype]"
+            )
+        for entry in message.control_ret:
+            self._check_known(f"control output {entry.key!r:.200}", entry.value)
+        wanted = {entry.value for entry in message.control_ret}
+        targets = [node for node in self._graph.nodes if node.op.stateful or node.name in wanted]
+        return Body(inputs, outputs, targets)
+
+    def _add_arguments(self, usage: Usage) -> list[Output]:
+        placeholder, dtypes = registry.look_up("Placeholder"), iter(usage.input_dtypes)
+        for arg, length in zip(usage.op.signature.inputs, usage.input_lengths, strict=True):
+            if arg.name in self._nodes or arg.name in self._arguments:
+                raise errors.InvalidArgumentError(
+                    f"an input's name, {arg.name!r:.200}, is used twice [name-taken]"
+                )
+            self._arguments[arg.name] = []
+            for _ in range(length):
+                name, attrs = f".input/{len(self._graph.nodes)}", {"dtype": next(dtypes)}
+                node = self._graph.add(placeholder, name, (), attrs, infer_shapes=False)
+                self._arguments[arg.name] += node.outputs
+        return [node.outputs[0] for node in self._graph.nodes]
+
+    def _check_known(self, user: str, text: str) -> None:
+        name = node_defs.source_name(text)
+        if name not in self._nodes and name not in self._arguments:
+            raise node_defs.unknown_input(user, text, [*self._nodes, *self._arguments])
+
+    def _sources(self, node: Any) -> list[str]:
+        user = f"node {node.name!r:.200}"
+        for text in node.input:
+            self._check_known(user, text)
+        return [name for name in map(node_defs.source_name, node.input) if name in self._nodes]
+
+    def _add(self, node: Any) -> None:
+        op = self._graph.look_up_op(node.op)
+        attrs = {k: self._substitute(v) for k, v in node_defs.read_attrs(node, op).items()}
+        inputs = [x for text in node.input if text[0] != "^" for x in self._tensors(text)]
+        controls = [node_defs.source_name(text) for text in node.input if text[0] == "^"]
+        after = [self._graph.by_name[name] for name in controls if name in self._nodes]
+        device = to_text(node.device)
+        self._graph.add(
+            op, node.name, inputs, attrs, after=after, device=device, infer_shapes=False
+        )
+
+    def _substitute(self, value: Any) -> Any:
+        if isinstance(value, AttrPlaceholder):
+            if value.name not in self._attrs:
+                raise errors.InvalidArgumentError(
+                    f"a node refers to the attribute {value.name!r:.200}, which the function "
+                    "does not have [missing-attribute]"
+                )
+            return self._attrs[value.name]
+        if isinstance(value, NameAttrs):
+            return NameAttrs(value.name, {k: self._substitute(v) for k, v in value.attrs.items()})
+        if type(value) is tuple and value and isinstance(value[0], NameAttrs):
+            return tuple(map(self._substitute, value))
+        return value
+
+    def _result(self, arg: ArgDef, returned: Mapping[str, str]) -> list[Output]:
+        if arg.name not in returned:
+            raise errors.InvalidArgumentError(f"output {arg.name!r:.200} has no value [bad-proto]")
+        self._check_known(f"output {arg.name!r:.200}", returned[arg.name])
+        return self._tensors(returned[arg.name])
+
+    def _tensors(self, text: str) -> list[Output]:
+        """For "input" or "node:output", either of which may end in ":index"."""
+        name, *parts = text.split(":")
+        found = self._arguments.get(name)
+        if name in self._nodes and parts:
+            node, wanted = self._graph.by_name[name], parts.pop(0)
+            groups = node.usage.group_outputs(node.outputs)
+            for arg, group in zip(node.op.signature.outputs, groups, strict=True):
+                if arg.name == wanted:
+                    found = group if arg.is_list else [group]
+        if found is not None and not parts:
+            return found
+        is_index = len(parts) == 1 and parts[0].isdecimal() and len(parts[0]) < 10
+        if found is None or not is_index or int(parts[0]) >= len(found):
+            raise errors.InvalidArgumentError(
+                f"{text!r:.200} names no tensor; in a function, that is an input's name or "
+                "'node:output:index' [unknown-name]"
+            )
+        return [found[int(parts[0])]]

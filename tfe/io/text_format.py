@@ -1,0 +1,44 @@
+"""Messages in protobuf's text format."""
+
+import re
+from itertools import accumulate
+from typing import Any
+
+from google.protobuf import text_format
+
+from tfe.io import protos
+from tfe.runtime.errors import InvalidArgumentError
+
+_MAX_DEPTH = 100
+_TOKENS = re.compile(r"""[{}<>]|#.*|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?""")
+_STEPS = {"{": 1, "<": 1, "}": -1, ">": -1}
+
+
+def parse_text(name: str, data: bytes, source: str) -> Any:
+    """Fields that tfe does not declare are skipped, but some field must be known."""
+    message = protos.new(name)
+    try:
+        text = data.decode("utf-8-sig")
+        depths = accumulate(_STEPS.get(token[0], 0) for token in _TOKENS.finditer(text))
+        if any(depth > _MAX_DEPTH for depth in depths):
+            raise ValueError(f"messages are nested more than {_MAX_DEPTH} deep")
+        text_format.Merge(text, message, allow_unknown_field=True)
+        return message if message.ListFields() else text_format.Merge(text, message)
+    except (text_format.ParseError, ValueError) as error:
+        raise InvalidArgumentError(
+            f"{source} is not a valid {name} in text form: {error!s:.300} [bad-proto]"
+        ) from None
+
+
+def parse_either(name: str, data: bytes, source: str) -> Any:
+    """Binary if it is, and otherwise text. Some text is valid as binary with unknown fields."""
+    is_text = not data.translate(None, bytes([9, 10, 13, *range(32, 256)]))
+    try:
+        message = protos.parse(name, data, source)
+    except InvalidArgumentError:
+        if not is_text:
+            raise
+    else:
+        if message.ListFields() or not is_text:
+            return message
+    return parse_text(name, data, source)
