@@ -6,7 +6,15 @@ import pytest
 
 from tests.helpers import ROOT, build, example_plugin, run
 
-PROGRAMS = ["caller_mistakes", "device_mistakes", "dlpack", "monitoring", "process", "gradients"]
+PROGRAMS = [
+    "caller_mistakes",
+    "device_mistakes",
+    "dlpack",
+    "monitoring",
+    "process",
+    "sessions",
+    "gradients",
+]
 TESTS = [
     (p, name)
     for p in PROGRAMS

@@ -120,6 +120,8 @@ def TF_SessionRun(
 ) -> None:
     if metadata and metadata.data:
         raise errors.InvalidArgumentError("`run_metadata` already holds data [full-buffer]")
+    for output in set(feeds).intersection(fetches):
+        raise errors.InvalidArgumentError(f"{output.name!r} is both fed and fetched [bad-feed]")
     with scoped(observers=()):  # A tape on this thread is for eager ops.
         timeout = run_timeout(run_options)
         _deliver(session.run(feeds, values, fetches, targets, timeout=timeout), results)

@@ -46,11 +46,11 @@ class Function(OpDef):
         key = self, call.requested, repr(attrs)
         if key not in scope.programs:
             try:
-                program = Program(scope, call.requested, *self.body(attrs, scope.functions))
+                made = Program(scope, call.requested, *self.body(attrs, scope.functions))
             except errors.OpError as error:
                 raise type(error)(f"function {self.name!r}: {error}") from None
-            scope.programs.setdefault(key, program)
-        program = scope.programs[key]
+            scope.programs.setdefault(key, made)
+        program: Program = scope.programs[key]
 
         def run(inputs: list[Tensor]) -> list[Tensor]:
             depth = state.calls

@@ -161,9 +161,7 @@ class Graph:
                 f"the graph already has {self.by_name[name]} [name-taken]"
             )
 
-    def checked_usage(
-        self, op: OpDef, inputs: Sequence[Output], attrs: Mapping[str, Any]
-    ) -> Usage:
+    def checked_usage(self, op: OpDef, inputs: Sequence[Output], attrs: Mapping[str, Any]) -> Usage:
         for position, source in enumerate(inputs):
             self.check_owns(f"input {position}", source.node)
         usage = Usage(op, attrs, len(inputs))
@@ -196,13 +194,14 @@ class Graph:
     def all_or_nothing(self) -> Iterator[None]:
         """If the block raises, the nodes and functions that it added are taken out again."""
         with self.lock:
-            sizes = len(self.nodes), len(self.functions), len(self.gradients)
+            tables: list[dict[str, Any]] = [self.functions, self.gradients]
+            count, sizes = len(self.nodes), [*map(len, tables)]
             try:
                 yield
             except BaseException:
-                while len(self.nodes) > sizes[0]:
+                while len(self.nodes) > count:
                     self._remove_last()
-                for table, size in zip((self.functions, self.gradients), sizes[1:], strict=True):
+                for table, size in zip(tables, sizes, strict=True):
                     while len(table) > size:
                         table.popitem()
                 raise

@@ -21,7 +21,7 @@ def _is_replaced(node: Node, fed: Container[Output]) -> bool:
 
 def needed(fed: Container[Output], fetches: Sequence[Output], targets: Sequence[Node]) -> set[Node]:
     stack = [output.node for output in fetches if output not in fed]
-    stack += [node for node in targets if not _is_replaced(node, fed)]
+    stack += targets
     found = set()
     while stack:
         node = stack.pop()

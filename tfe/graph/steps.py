@@ -5,6 +5,7 @@ from typing import Any
 
 from tfe.graph.graph import Node
 from tfe.runtime import errors, names, plans
+from tfe.runtime.attrs import to_shape
 from tfe.runtime.call import Call
 from tfe.runtime.graph_scope import Scope
 from tfe.runtime.placement import make_plan
@@ -67,6 +68,8 @@ class Planner:
         if "container" in defined and "shared_name" in defined:
             attrs["container"] = self.scope.prefix + attrs["container"]
             attrs["shared_name"] = attrs["shared_name"] or step.node.name
+        if step.op.name == "Assign":  # A variable's first value is held to its declared shape.
+            attrs["_declared"] = to_shape(step.node.inputs[0].shape)
         return attrs
 
     def _made_once(self, node: Node, plan: Plan) -> Plan:

@@ -14,7 +14,7 @@ from tfe.runtime.attrs import NameAttrs
 from tfe.runtime.call import Call
 from tfe.runtime.device import Run
 from tfe.runtime.functions import callee
-from tfe.runtime.static import Dims, Static
+from tfe.runtime.static import Dims, Static, is_known
 from tfe.runtime.tensor import Tensor
 
 _VARIABLE = "shape: shape; dtype: type; container: string = ''; shared_name: string = ''"
@@ -62,7 +62,15 @@ shape_rule("IsVariableInitialized")(lambda ref: ())
 )
 def assign(call: Call) -> Run:
     write = _op(call, "AssignVariableOp", validate_shape=call.attrs["validate_shape"])
-    return lambda inputs: write(inputs) or inputs[:1]
+    has_value = _op(call, "VarIsInitializedOp")
+    declared = call.attrs.get("_declared") if call.attrs["validate_shape"] else None
+
+    def run(inputs: list[Tensor]) -> list[Tensor]:
+        if is_known(declared) and not has_value(inputs[:1])[0]:
+            merge(declared, inputs[1].shape)
+        return write(inputs) or inputs[:1]
+
+    return run
 
 
 @shape_rule("Assign")
@@ -76,7 +84,7 @@ def _update(call: Call, name: str) -> Run:
     def run(inputs: list[Tensor]) -> list[Tensor]:
         try:
             return write(inputs) or inputs[:1]
-        except errors.NotFoundError as error:  # The code that the older ops give.
+        except (errors.NotFoundError, errors.InternalError) as error:  # It has no value yet.
             raise errors.FailedPreconditionError(error.message) from None
 
     return run

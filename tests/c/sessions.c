@@ -1,0 +1,106 @@
+// Sessions: the mistakes that crash TensorFlow, threads, and custom devices.
+#include "support.h"
+#include "tfe/graphs.h"
+
+static TF_Graph* graph;
+static TF_Output x, y;
+
+static TF_Output add_node(const char* op, const char* name, const TF_Output* input) {
+  TF_OperationDescription* description = TF_NewOperation(graph, op, name);
+  if (input) {
+    TF_AddInput(description, *input);
+  } else {
+    TF_SetAttrType(description, "dtype", TF_FLOAT);
+  }
+  TF_Output output = {TF_FinishOperation(description, status), 0};
+  OK();
+  return output;
+}
+
+// For y = -x. `context` may be null.
+static TF_Session* new_session(TFE_Context* context, const char* device) {
+  graph = TF_NewGraph();
+  x = add_node("Placeholder", "x", NULL);
+  y = add_node("Neg", "y", &x);
+  TF_SessionOptions* options = TF_NewSessionOptions();
+  if (context) TFE_SessionOptionsSetContext(options, context, device, status);
+  OK();
+  TF_Session* session = TF_NewSession(graph, options, status);
+  OK();
+  TF_DeleteSessionOptions(options);
+  TF_DeleteGraph(graph);
+  return session;
+}
+
+// Returns 0 with the status set on failure.
+static float fetch(TF_Session* session, TF_Output feed, float value, TF_Output wanted) {
+  TF_Tensor *input = TF_AllocateTensor(TF_FLOAT, NULL, 0, sizeof value), *output = input;
+  *(float*)TF_TensorData(input) = value;
+  TF_SessionRun(session, NULL, &feed, &input, 1, &wanted, &output, 1, NULL, 0, NULL, status);
+  CHECK((TF_GetCode(status) == TF_OK) == (output != NULL));
+  float result = output ? *(float*)TF_TensorData(output) : 0;
+  TF_DeleteTensor(input);
+  TF_DeleteTensor(output);
+  return result;
+}
+
+TEST(null_foreign_and_stale_operations) {
+  TF_Session* other = new_session(NULL, NULL);
+  TF_Output foreign = y, missing = {NULL, 0};
+  TF_Session* session = new_session(NULL, NULL);
+  fetch(session, missing, 1, y);
+  FAILS(TF_INVALID_ARGUMENT, "inputs[0].oper", "null-pointer");
+  fetch(session, x, 1, missing);
+  FAILS(TF_INVALID_ARGUMENT, "outputs[0].oper", "null-pointer");
+  fetch(session, foreign, 1, y);
+  FAILS(TF_INVALID_ARGUMENT, "feed 0", "wrong-graph");
+  fetch(session, x, 1, foreign);
+  FAILS(TF_INVALID_ARGUMENT, "fetch 0", "wrong-graph");
+  fetch(session, x, 1, (TF_Output){y.oper, -1});
+  FAILS(TF_OUT_OF_RANGE, "'y'", "bad-index");
+  TF_DeleteSession(other, status);
+  fetch(session, x, 1, foreign);
+  FAILS(TF_INVALID_ARGUMENT, "outputs[0].oper", "deleted-pointer");
+  CHECK(fetch(session, x, 1, y) == -1);
+  TF_DeleteSession(session, status);
+}
+
+TEST(partial_run_outlives_its_session) {
+  TF_Session* session = new_session(NULL, NULL);
+  const char* handle;
+  TF_SessionPRunSetup(session, &x, 1, &y, 1, NULL, 0, &handle, status);
+  OK();
+  TF_SessionPRun(session, "made up", NULL, NULL, 0, NULL, NULL, 0, NULL, 0, status);
+  FAILS(TF_INVALID_ARGUMENT, "made up", "partial-run");
+  TF_DeleteSession(session, status);
+  TF_DeletePRunHandle(handle);
+}
+
+static void* run_often(void* session) {
+  status = TF_NewStatus();
+  for (int i = 1; i < 200; i++) CHECK(fetch(session, x, (float)i, y) == (float)-i);
+  TF_DeleteStatus(status);
+  return NULL;
+}
+
+TEST(many_threads) {
+  TF_Session* session = new_session(NULL, NULL);
+  on_threads(8, run_often, session);
+  TF_DeleteSession(session, status);
+}
+
+TEST(session_outlives_its_context) {
+  TFE_Context* context = new_context();
+  TFE_LoadPlugin(context, argument, NULL, status);
+  TF_SessionOptions* options = TF_NewSessionOptions();
+  TFE_SessionOptionsSetContext(options, context, "/device:OTHER:0", status);
+  FAILS(TF_INVALID_ARGUMENT, CUSTOM, "unknown-device");
+  TF_DeleteSessionOptions(options);
+  TF_Session* session = new_session(context, CUSTOM);
+  CHECK(fetch(session, x, 2, y) == -2);
+  TFE_DeleteContext(context);
+  fetch(session, x, 2, y);
+  FAILS(TF_FAILED_PRECONDITION, "context", "context-deleted");
+  TF_DeleteSession(session, status);
+  OK();
+}
