@@ -22,6 +22,13 @@ def test_forward_pass():
     assert run_example("forward_pass.py", example_plugin()) == from_c
 
 
+def test_run_model():
+    model = ROOT / "examples/tiny_model"
+    from_c = run_example("run_model.c", example_plugin(), model, "x", "scores", 1, 2)
+    assert from_c.endswith("CUSTOM:0 saw MatMul\nCUSTOM:0 saw Softmax\n0.2447 0.6652 0.0900\n")
+    assert run_example("run_model.py", example_plugin(), model, 1, 2) == from_c
+
+
 def test_average():
     assert run_example("average.c") == "".join(f"CPU:{i} has 2.667\n" for i in range(3))
 

@@ -87,6 +87,7 @@ __all__ = [
     "register_kernel",
     "register_op",
     "resource",
+    "saved_model",
     "string",
     "trace",
     "uint8",
@@ -98,7 +99,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name not in ("monitoring", "testing"):  # Imported only on use, to keep start-up quick.
+    if name not in ("monitoring", "saved_model", "testing"):  # Imported on use, to start quickly.
         raise AttributeError(f"module 'tfe' has no attribute {name!r}")
     return _importlib.import_module(f"tfe.{name}")
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tfe.cli import check, config, ops
+from tfe.cli import check, config, ops, show
 from tfe.runtime.errors import OpError
 
 BAD_USAGE = 2
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tfe {version('tfe')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (config, check, ops):
+    for module in (config, check, ops, show):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

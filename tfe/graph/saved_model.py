@@ -1,0 +1,114 @@
+"""Loading one of a SavedModel's graphs into a session."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from tfe.graph import importing, schedule
+from tfe.graph.graph import Graph, Node
+from tfe.graph.node_defs import source_name
+from tfe.graph.session import Session
+from tfe.io import files
+from tfe.io.model_files import MetaGraph
+from tfe.runtime import errors
+from tfe.runtime.attrs import to_text
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.dispatch import execute
+from tfe.runtime.state import scoped
+
+_VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
+
+
+def load(model: MetaGraph, session: Session, *, timeout: float = 0) -> None:
+    """Fills the session's graph, restores the variables and runs the init op."""
+
+    def run(target: str, paths: Mapping[str, str]) -> None:
+        feeds, values = [*map(graph.output, paths)], [*map(to_tensor, paths.values())]
+        session.run(feeds, values, [], [graph.node(source_name(target))], timeout=timeout)
+
+    graph, message = session.graph, model.message
+    # Loading is no part of a tape or trace.
+    with naming(model), scoped(context=session.context, device="", observers=(), tracing=False):
+        options = importing.Options(
+            validate_colocation=False,
+            roots=_roots(model),
+            op_list=message.meta_info_def.stripped_op_list,
+        )
+        importing.import_graph(graph, message.graph_def, options)
+        if restore_op := _restore_op(model):
+            prefix_name = to_text(message.saver_def.filename_tensor_name)
+            run(restore_op, model.assets() | {prefix_name: _prefix(model)})
+            _fill_from_copies(model, session)
+        elif message.saver_def.restore_op_name and _unset_variables(model, graph):
+            raise errors.NotFoundError(
+                f"the model has variables, but {_prefix(model) + '.index'!r} is missing [bad-model]"
+            )
+        if init_op := model.init_op():
+            run(init_op, model.assets())
+
+
+def find_missing_ops(model: MetaGraph) -> list[str]:
+    return importing.find_missing_ops(model.message.graph_def, _roots(model))
+
+
+@contextmanager
+def naming(model: MetaGraph) -> Iterator[None]:
+    """Errors in the block get the name of the model's file."""
+    try:
+        yield
+    except errors.OpError as error:
+        raise errors.from_code(error.error_code, f"{model.path!r}: {error}") from error.__cause__
+
+
+def _prefix(model: MetaGraph) -> str:
+    return model.beside("variables", "variables")
+
+
+def _restore_op(model: MetaGraph) -> str:
+    """Nothing, if there is no checkpoint to restore."""
+    has_checkpoint = files.exists(f"{_prefix(model)}.index")
+    return to_text(model.message.saver_def.restore_op_name) if has_checkpoint else ""
+
+
+def _signature_nodes(model: MetaGraph) -> list[str]:
+    return [
+        source_name(tensor)
+        for signature in model.signatures().values()
+        for port in (*signature.inputs.values(), *signature.outputs.values())
+        for tensor in port.tensors
+    ]
+
+
+def _set_up_nodes(model: MetaGraph) -> list[str]:
+    return [source_name(name) for name in (_restore_op(model), model.init_op()) if name]
+
+
+def _roots(model: MetaGraph) -> list[str]:
+    return _signature_nodes(model) + _set_up_nodes(model)
+
+
+def _unset_variables(model: MetaGraph, graph: Graph) -> set[Node]:
+    """Those that a signature uses, and that neither the restore op nor the init op touches."""
+    used, set_up = (
+        schedule.needed((), (), [*map(graph.node, names)])
+        for names in (_signature_nodes(model), _set_up_nodes(model))
+    )
+    return {node for node in used - set_up if node.op.name in _VARIABLES}
+
+
+def _fill_from_copies(model: MetaGraph, session: Session) -> None:
+    """When tf.saved_model.save is given a Keras 3 model, the restore op sets only copies of the
+    variables. All that links a copy to its original is the assignment that would initialise it.
+    """
+    pairs = [
+        (original.outputs[0], assignment.inputs[0])
+        for original in _unset_variables(model, session.graph)
+        for read, _ in original.outputs[0].consumers
+        if read.op.name == "ReadVariableOp" and read.name.endswith("/Initializer/ReadVariableOp")
+        for assignment, _ in read.outputs[0].consumers
+        if assignment.op.name == "AssignVariableOp"
+    ]
+    for pair in pairs:
+        original, copy = session.run([], [], pair)
+        attrs = {"dtype": pair[0].node.attrs["dtype"]}
+        if execute("VarIsInitializedOp", [copy], {})[0]:
+            execute("AssignVariableOp", [original, *execute("ReadVariableOp", [copy], attrs)], attrs)
