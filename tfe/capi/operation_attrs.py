@@ -55,7 +55,7 @@ def TF_OperationGetAttrMetadata(node: Node, name: str) -> dict[str, int]:
     elif name in node.op.signature.attrs:
         kind = node.op.signature.attrs[name].kind
     else:
-        kind = "string"  # Nothing says what an empty list that the op does not declare would hold.
+        kind = "int"  # Nothing says what an empty list that the op does not declare would hold.
     return {
         "is_list": is_list,
         "list_size": len(value) if is_list else -1,

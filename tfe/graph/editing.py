@@ -10,7 +10,6 @@ from typing import Any
 from tfe.graph import inference
 from tfe.graph.graph import Graph, Node, Output
 from tfe.ops._shapes import merge
-from tfe.runtime.call import Usage
 from tfe.runtime.errors import InvalidArgumentError, OpError
 from tfe.runtime.static import Dims, show_dims
 
@@ -40,21 +39,31 @@ def refine_shape(output: Output, shape: Dims) -> None:
     """Running does not depend on shapes, so the sessions' programs stay valid."""
     with output.node.graph.lock:
         output.shape = _merged(output, shape)
-        for consumer, _ in output.consumers:  # A Shape op may now have a value.
-            for result in consumer.outputs:
-                result.known = None
+        stale = [output]  # Values that were unknown may now follow, through a Shape op.
+        while stale:
+            for consumer, _ in stale.pop().consumers:
+                for result in consumer.outputs:
+                    if result.known is not None:
+                        result.known = None
+                        stale.append(result)
 
 
-def _replacement(node: Node, inputs: Sequence[Output], attrs: Mapping[str, Any]) -> Node:
-    """A checked node outside the graph, which the edited one is to become."""
-    usage: Usage = node.graph.checked_usage(node.op, inputs, attrs)
+def _rebuild(node: Node, inputs: Sequence[Output], attrs: Mapping[str, Any]) -> None:
+    """Tries the change on a node outside the graph, and then makes it."""
+    usage = node.graph.checked_usage(node.op, inputs, attrs)
     if usage.output_dtypes != node.usage.output_dtypes:
         raise InvalidArgumentError(
             "an edit cannot change the number or dtypes of the outputs [bad-attribute]"
         )
     trial = Node(node.graph, node.name, usage, inputs)
     inference.infer_shapes(trial)
-    return trial
+    node.usage, node.attrs, node.inputs = usage, trial.attrs, trial.inputs
+    for output, found in zip(node.outputs, trial.outputs, strict=True):
+        try:  # Keep what `refine_shape` added, where it still fits.
+            output.shape = merge(output.shape, found.shape)
+        except OpError:
+            output.shape = found.shape
+        output.contents = found.contents or output.contents
 
 
 def update_edge(graph: Graph, source: Output, node: Node, position: int) -> None:
@@ -62,10 +71,9 @@ def update_edge(graph: Graph, source: Output, node: Node, position: int) -> None
         inputs, old = list(node.inputs), node.inputs[position]
         inputs[position] = source
         _merged(source, old.shape)
-        _replacement(node, inputs, node.attrs)
+        _rebuild(node, inputs, node.attrs)
         old.consumers.remove((node, position))
         source.consumers.append((node, position))
-        node.inputs = inputs
 
 
 def add_control_input(graph: Graph, node: Node, before: Node) -> None:
@@ -88,24 +96,13 @@ def set_device(graph: Graph, node: Node, device: str) -> None:
         node.device = device
 
 
-def _replace_attrs(node: Node, attrs: Mapping[str, Any]) -> None:
-    trial = _replacement(node, node.inputs, attrs)
-    is_hint = all(name.startswith("_") for name in _changed(node.attrs, trial.attrs))
-    node.usage, node.attrs = trial.usage, trial.attrs
-    if not is_hint:  # Else the shapes stand, with whatever `refine_shape` added.
-        for output, found in zip(node.outputs, trial.outputs, strict=True):
-            output.shape, output.contents = found.shape, found.contents
-
-
-def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [name for name in {*old, *new} if old.get(name, old) is not new.get(name, new)]
-
-
 def set_attr(graph: Graph, node: Node, name: str, value: Any) -> None:
     with _editing(graph, node):
-        _replace_attrs(node, {**node.attrs, name: value})
+        _rebuild(node, node.inputs, {**node.attrs, name: value})
 
 
 def clear_attr(graph: Graph, node: Node, name: str) -> None:
     with _editing(graph, node):
-        _replace_attrs(node, {key: value for key, value in node.attrs.items() if key != name})
+        _rebuild(
+            node, node.inputs, {key: value for key, value in node.attrs.items() if key != name}
+        )

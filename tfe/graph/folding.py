@@ -89,11 +89,9 @@ def _remember(node: "Node", values: Sequence[_Value | None]) -> None:
 def _settle(node: "Node") -> Iterator["Output"]:
     """Works out the node's outputs. First it yields each input that it needs."""
     _remember(node, [None] * len(node.outputs))  # So that a cycle ends here.
-    if node.op.name == "Const":
-        value = node.attrs["value"]
-        _remember(
-            node, [_Value(value._array(), _ALL) if value.dtype is node.attrs["dtype"] else None]
-        )
+    if node.op.name == "Const" and isinstance(node.attrs["value"], Tensor):
+        if node.attrs["value"].dtype is node.attrs["dtype"]:
+            _remember(node, [_Value(node.attrs["value"]._array(), _ALL)])
     elif node.op.name in _MEASURES:
         pairs = zip(node.inputs, node.outputs, strict=True)
         _remember(node, [_measure(node.op.name, x.shape, out.dtype) for x, out in pairs])

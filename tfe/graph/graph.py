@@ -8,6 +8,7 @@ from typing import Any
 
 from tfe.graph import inference
 from tfe.runtime import errors, names, registry
+from tfe.runtime.attrs import open_attrs
 from tfe.runtime.call import Usage, infer
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.registry import OpDef
@@ -165,7 +166,7 @@ class Graph:
         for position, source in enumerate(inputs):
             self.check_owns(f"input {position}", source.node)
         usage = Usage(op, attrs, len(inputs))
-        usage.check_types([source.dtype for source in inputs])
+        usage.check_types([x.dtype for x in inputs], open_attrs(op.signature.attrs, attrs))
         for position, is_ref in enumerate(usage.input_refs):
             if is_ref and not inputs[position].is_ref:
                 raise errors.InvalidArgumentError(

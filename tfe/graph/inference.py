@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from tfe.graph.folding import constant, elements
 from tfe.runtime import errors
+from tfe.runtime.attrs import open_attrs
 from tfe.runtime.cpu import keywords_of, quiet
 from tfe.runtime.shapes import MAX_RANK
 from tfe.runtime.static import Dims, Holding, show_dims
@@ -17,7 +18,7 @@ __all__ = ["constant", "elements", "infer_shapes"]
 def infer_shapes(node: "Node") -> None:
     """Gives the node's outputs their shapes. Without a rule, those stay unknown."""
     rule, usage = node.op.shape_rule, node.usage
-    if rule is None:
+    if rule is None or open_attrs(node.op.signature.attrs, node.attrs):
         return
     offered = {**node.attrs, "call": usage}
     keywords = {name: offered[name] for name in keywords_of(rule) if name in offered}

@@ -83,8 +83,9 @@ class Program:
         return len(self.initial) - 1
 
     def _add(self, node: Node) -> None:
-        if node.op.name == "Const" and node.attrs["value"].dtype is node.attrs["dtype"]:
-            self._positions.setdefault(node.outputs[0], self._new_position(node.attrs["value"]))
+        value = node.attrs["value"] if node.op.name == "Const" else None
+        if isinstance(value, Tensor) and value.dtype is node.attrs["dtype"]:
+            self._positions.setdefault(node.outputs[0], self._new_position(value))
             return
         pairs = zip(node.inputs, node.usage.input_refs, strict=True)
         inputs = [self._positions[x] if is_ref else self._value_of(x, node) for x, is_ref in pairs]

@@ -1,6 +1,7 @@
 """Attribute values, shapes and tensors, to and from their messages."""
 
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,12 @@ from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError, UnimplementedError
 from tfe.runtime.shapes import TensorShape, show
 from tfe.runtime.tensor import Tensor
+
+# A message of a few bytes can claim a tensor of any size, whose last listed element fills the rest.
+MAX_FILLED_TENSOR = 1 << 31
+MAX_FILLED_IN_ALL = 1 << 30  # The memory that such filling takes up at once, in the whole process.
+_MOST_TO_SPELL_OUT = 1 << 16  # Above this many bytes, one repeated element is stored just once.
+_filled_bytes = 0
 
 
 def _invalid(problem: str) -> InvalidArgumentError:
@@ -63,6 +70,33 @@ def _listed_elements(message: Any, dtype: DType) -> Array:
     return listed.astype(bits or dtype._numpy).view(dtype._numpy)
 
 
+def _count_filled(size: int) -> None:
+    global _filled_bytes
+    _filled_bytes += size
+
+
+def _filled(listed: Array, shape: TensorShape, dtype: DType) -> Array:
+    count = math.prod(shape)
+    if len(listed) == count:
+        return listed
+    is_text = dtype is dtypes.string
+    last = listed[-1:] if len(listed) else np.full(1, b"" if is_text else 0, dtype._numpy)
+    size = (count - len(listed)) * (last.itemsize + (len(last[0]) if is_text else 0))
+    is_lazy = len(listed) <= 1 and size > _MOST_TO_SPELL_OUT
+    if size > (MAX_FILLED_TENSOR if is_lazy else MAX_FILLED_IN_ALL - _filled_bytes):
+        limit = "2 GiB" if is_lazy else "1 GiB for all such tensors together"
+        raise InvalidArgumentError(
+            f"a {dtype.name} tensor of shape {show(shape)} lists only {len(listed)} elements; the "
+            f"rest would take {size} bytes, and the limit is {limit} [too-large]"
+        )
+    if is_lazy:
+        return np.broadcast_to(last, count)
+    array = np.concatenate([listed, np.broadcast_to(last, count - len(listed))])
+    _count_filled(size)
+    weakref.finalize(array, _count_filled, -size)
+    return array
+
+
 def read_tensor(message: Any) -> Tensor:
     dtype, shape = read_dtype(message.dtype), read_shape(message.tensor_shape)
     if shape is None or -1 in shape or dtype in (dtypes.resource, dtypes.variant):
@@ -74,12 +108,17 @@ def read_tensor(message: Any) -> Tensor:
                 f"{len(content)} bytes are not a {dtype.name} tensor of shape {show(shape)}"
             )
         array = np.frombuffer(content, dtype._numpy)
-    else:  # The last element that is listed fills the rest.
-        listed = _listed_elements(message, dtype)[:count]
-        array = np.empty(count, dtype._numpy)
-        array[: len(listed)] = listed
-        array[len(listed) :] = listed[-1] if len(listed) else b"" if dtype is dtypes.string else 0
+    else:
+        array = _filled(_listed_elements(message, dtype)[:count], shape, dtype)
     return Tensor(array.reshape(shape), HOST.kind(dtype))
+
+
+def _list_element(message: Any, element: Array, dtype: DType) -> None:
+    if dtype.is_floating and dtype.size == 1:
+        message.float8_val = element.tobytes()
+    else:
+        field, bits = _ELEMENT_FIELDS.get(dtype.name, ("int_val", None))
+        getattr(message, field).extend((element.view(bits) if bits else element).tolist())
 
 
 def write_tensor(tensor: Tensor) -> Any:
@@ -87,10 +126,14 @@ def write_tensor(tensor: Tensor) -> Any:
     message = protos.new(
         "TensorProto", dtype=tensor.dtype.as_datatype_enum, tensor_shape=write_shape(tensor.shape)
     )
+    steps = [step for step, size in zip(array.strides, array.shape, strict=True) if size > 1]
+    is_lazy = array.size > 1 and not any(steps)  # Spelling it out could take gigabytes.
     if tensor.dtype is dtypes.string:
-        message.string_val.extend(array.reshape(-1))
+        message.string_val.extend(array.flat[:1] if is_lazy else array.reshape(-1))
     elif tensor.dtype in dtypes.OBJECTS:
         raise UnimplementedError(f"a {tensor.dtype.name} tensor cannot be serialized")
+    elif is_lazy:
+        _list_element(message, array.flat[:1], tensor.dtype)
     else:
         message.tensor_content = array.tobytes()
     return message

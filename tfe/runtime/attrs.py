@@ -64,6 +64,15 @@ def is_value(value: Any) -> bool:
     return types <= _KINDS.keys() and len({_KINDS[found] for found in types}) <= 1
 
 
+def open_attrs(defined: Mapping[str, AttrDef], values: Mapping[str, Any]) -> list[str]:
+    """The attributes that a node leaves to its function's caller. Its dtypes must be known."""
+    return [
+        name
+        for name, value in values.items()
+        if type(value) is AttrPlaceholder and name in defined and defined[name].kind != "type"
+    ]
+
+
 def same_value(a: Any, b: Any) -> bool:
     """Whether two values would be serialized alike, so that NaN is NaN but 1 is not True."""
     if a is b:

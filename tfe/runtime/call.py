@@ -1,6 +1,6 @@
 """A call: an op with its attributes settled, for inputs of known dtypes and devices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -78,10 +78,11 @@ class Usage:
             )
         return lengths
 
-    def check_types(self, given: Sequence[DType | None]) -> None:
+    def check_types(self, given: Sequence[DType | None], skipped: Container[str] = ()) -> None:
         """Holds the attributes and the inputs' dtypes to the signature. None fits any input."""
         signature = self.op.signature
-        for attr in signature.attrs.values():
+        checked = [attr for attr in signature.attrs.values() if attr.name not in skipped]
+        for attr in checked:
             if attr.name not in self.attrs:
                 error = _missing(self.op, attr.name)
                 raise (
@@ -95,7 +96,7 @@ class Usage:
                 name = self.input_names[position]
                 message = f"input '{name}' is {found.name}, but must be {dtype.name} here"
                 raise InvalidArgumentError(f"{self.op.name}: {message} [wrong-dtype]")
-        for attr in signature.attrs.values():
+        for attr in checked:
             check_constraints(self.op.name, attr, self.attrs[attr.name])
 
     @property
