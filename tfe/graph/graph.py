@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ from tfe.runtime.registry import OpDef
 from tfe.runtime.static import Static
 
 _NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
+_SIMPLE = frozenset({DType, bool, int, str})  # Attributes that are quick to compare exactly.
 _OLD_CONTROL_FLOW = re.compile(r"(Ref)?(Switch|Merge|Enter|Exit|NextIteration)|LoopCond")
 
 
@@ -54,7 +55,7 @@ class Node:
         self.name = name
         self.usage = usage  # It groups inputs and outputs by argument.
         self.op = usage.op
-        self.attrs = usage.attrs  # With the defaults.
+        self.attrs = usage.attrs  # With the defaults. Nodes may share it, so never change it.
         self.device = ""  # As it was given.
         self.inputs = list(inputs)
         self.control_inputs: list[Node] = []
@@ -86,6 +87,7 @@ class Graph:
         self.revision = 0  # Counts changes to existing nodes, which make programs stale.
         self.lock = threading.RLock()
         self._suffixes: dict[str, int] = {}
+        self._usages: dict[Hashable, Usage] = {}
 
     def find_op(self, name: str) -> OpDef | None:
         """One of the graph's functions, or an op."""
@@ -165,14 +167,25 @@ class Graph:
     def checked_usage(self, op: OpDef, inputs: Sequence[Output], attrs: Mapping[str, Any]) -> Usage:
         for position, source in enumerate(inputs):
             self.check_owns(f"input {position}", source.node)
-        usage = Usage(op, attrs, len(inputs))
-        usage.check_types([x.dtype for x in inputs], open_attrs(op.signature.attrs, attrs))
+        usage = self._usage(op, [source.dtype for source in inputs], attrs)
         for position, is_ref in enumerate(usage.input_refs):
             if is_ref and not inputs[position].is_ref:
                 raise errors.InvalidArgumentError(
                     f"input '{usage.input_names[position]}' must be a variable, such as a "
                     f"VariableV2 gives, but is {inputs[position].node} [wrong-dtype]"
                 )
+        return usage
+
+    def _usage(self, op: OpDef, given: list[DType], attrs: Mapping[str, Any]) -> Usage:
+        """Nodes that are alike share one, as checking it is much of the cost of a node."""
+        types = [*map(type, attrs.values())]  # True equals 1, but is of another kind.
+        key = (op, *given, *attrs.items(), *types) if _SIMPLE.issuperset(types) else None
+        usage = self._usages.get(key)
+        if usage is None:
+            usage = Usage(op, attrs, len(given))
+            usage.check_types(given, open_attrs(op.signature.attrs, attrs))
+            if key:
+                self._usages[key] = usage
         return usage
 
     def _link(self, node: Node) -> None:
@@ -212,7 +225,7 @@ class Graph:
         for node in self.nodes:
             node.attrs.clear()
             node.inputs, node.outputs, node.control_inputs, node.control_outputs = [], [], [], []
-        self.nodes, self.by_name, self.functions = [], {}, {}
+        self.nodes, self.by_name, self.functions, self._usages = [], {}, {}, {}
 
 
 def inferred_attrs(

@@ -112,12 +112,12 @@ class Usage:
     def input_dtypes(self) -> list[DType]:
         return self._dtypes(self.op.signature.inputs, self.input_lengths)
 
-    @property
+    @cached_property
     def input_refs(self) -> list[bool]:
         """For each tensor, whether it must be a variable of the older kind."""
         return _refs(self.op.signature.inputs, self.input_lengths)
 
-    @property
+    @cached_property
     def output_refs(self) -> list[bool]:
         return _refs(self.op.signature.outputs, self.output_lengths)
 
