@@ -28,6 +28,8 @@ def pointers(function):
 
 
 def holds_pointer(p):
+    if BOUNDARY.kind(p.type) == "TF_FunctionOptions":  # Nothing makes one.
+        return False
     if p.count:
         return BOUNDARY.kind(p.type) or BOUNDARY.port(p.type)
     return BOUNDARY.is_ref(p.type) or p.type in PORTS
@@ -97,6 +99,8 @@ def caller(function):
 # Where zeroed memory or a small number is not something that a caller could sanely pass.
 ADJUSTMENTS = {
     "TF_DeleteBuffer": ["buffer = TF_NewBuffer();"],
+    "TF_GraphToFunction": ["opts = NULL;"],
+    "TF_GraphToFunctionWithControlOutputs": ["opts = NULL;"],
     "TF_DeletePRunHandle": ["handle = NULL;"],
     "TFE_DeleteContext": ["if (ctx == context) ctx = NULL;"],
     "TFE_Execute": ["*num_retvals = number_argument();"],

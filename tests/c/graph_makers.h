@@ -20,3 +20,15 @@ MAKER(TF_OperationDescription, TF_NewOperation(fresh("TF_Graph"), "NoOp", "x"))
 MAKER(TF_Operation, negation())
 MAKER(TF_SessionOptions, TF_NewSessionOptions())
 MAKER(TF_Session, TF_NewSession(fresh("TF_Graph"), fresh("TF_SessionOptions"), status))
+
+static TF_Function* empty_function(void) {
+  return TF_GraphToFunction(fresh("TF_Graph"), "x", 0, -1, NULL, 0, NULL, 0, NULL, NULL, NULL, NULL,
+                            status);
+}
+
+MAKER(TF_Function, empty_function())
+MAKER(TF_FunctionOptions, NULL)
+MAKER(TF_ImportGraphDefOptions, TF_NewImportGraphDefOptions())
+MAKER(TF_ImportGraphDefResults,
+      TF_GraphImportGraphDefWithResults(fresh("TF_Graph"), memory_argument(),
+                                        fresh("TF_ImportGraphDefOptions"), status))

@@ -50,7 +50,7 @@ _READERS: dict[str, Convert] = {
     "required text": _required_text,
 }
 _WRITERS: dict[str, Convert] = {
-    "text": lambda value: intern(value).text,
+    "text": lambda value: intern(value).text if isinstance(value, str) else value,
     "TFE_Context": objects.context_ref,
     "TFE_TensorHandle": objects.handle_for,
     "TF_Tensor": arrays.to_c,

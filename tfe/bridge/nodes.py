@@ -15,12 +15,16 @@ def node_ref(node: Any) -> int:
         return int(node.ref)
 
 
-def read_output(port: Pointer) -> Any:
+def read_node(what: str, ref: int) -> Any:
     """The build checks those that are arguments, but not those inside a struct."""
-    if not objects.is_live(port.oper, "TF_Operation"):
-        rule = "wrong-kind" if port.oper else "null-pointer"
-        raise InvalidArgumentError(f"the `oper` of a TF_Output is no live TF_Operation [{rule}]")
-    return objects.table[port.oper].output(port.index)
+    if not objects.is_live(ref, "TF_Operation"):
+        rule = "wrong-kind" if ref else "null-pointer"
+        raise InvalidArgumentError(f"{what} is no live TF_Operation [{rule}]")
+    return objects.table[ref]
+
+
+def read_output(port: Pointer) -> Any:
+    return read_node("the `oper` of a TF_Output", port.oper).output(port.index)
 
 
 def write_output(output: Any) -> tuple[int, int]:

@@ -31,11 +31,32 @@ def graph_def(graph: Graph) -> Any:
     with graph.lock:
         message = graph_messages.new("GraphDef", versions=versions(graph), library={})
         message.node.extend(map(node_def, graph.nodes))
-        for function in graph.functions.values():
-            message.library.function.append(function_def(function, graph.functions))
+        functions = _library(graph)
+        message.library.function.extend(function_def(f, functions) for f in [*functions.values()])
         for name, gradient in graph.gradients.items():
             message.library.gradient.add(function_name=name, gradient_func=gradient)
     return message
+
+
+def _library(graph: Graph) -> dict[str, OpDef]:
+    """Its functions, and those of the graphs that they were made from."""
+    functions: dict[str, OpDef] = {}
+    graphs, seen = [graph], {graph}
+    for each in graphs:
+        called = [node.op for node in each.nodes if isinstance(node.op, Function)]
+        for function in [*each.functions.values(), *called]:
+            is_new = function.name not in functions
+            functions.setdefault(function.name, function)
+            if (
+                is_new
+                and isinstance(function, Function)
+                and not isinstance(function, StoredFunction)
+            ):
+                body = function.body({}, each.functions)
+                found = {node.graph for node in (*body.targets, *(x.node for x in body.outputs))}
+                graphs += found - seen
+                seen |= found
+    return functions
 
 
 def node_def(node: Node) -> Any:

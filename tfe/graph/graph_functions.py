@@ -40,8 +40,8 @@ class Namer:
 def signature_of(body: Body, output_names: Sequence[str] = ()) -> Signature:
     """Arguments are named after their nodes, but for the outputs if their names are given."""
     namer = Namer(output_names)
-    inputs = tuple(ArgDef(namer.unique(_argument_name(x)), x.dtype) for x in body.inputs)
     names = output_names or [namer.unique(_argument_name(x)) for x in body.outputs]
+    inputs = tuple(ArgDef(namer.unique(_argument_name(x)), x.dtype) for x in body.inputs)
     outputs = tuple(ArgDef(name, x.dtype) for name, x in zip(names, body.outputs, strict=True))
     return Signature(inputs, outputs, {})
 

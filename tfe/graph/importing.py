@@ -76,6 +76,16 @@ def _check_versions(versions: Any) -> None:
         )
 
 
+def _check_options(graph: Graph, options: Options) -> None:
+    for node in options.control_dependencies:
+        graph.check_owns("a control dependency", node)
+    for (name, index), value in options.input_map.items():
+        what = f"the replacement for {name!r:.200}"
+        graph.check_owns(what, value.node if isinstance(value, Output) else value)
+        if isinstance(value, Output) and index < 0:
+            raise errors.InvalidArgumentError(f"{what} has the index {index} [bad-index]")
+
+
 def _merged(ours: Any, theirs: Any) -> Any:
     ours.producer = min(ours.producer, theirs.producer)
     ours.min_consumer = max(ours.min_consumer, theirs.min_consumer)
@@ -144,9 +154,7 @@ class _Import:
 
     def run(self) -> Results:
         graph, options = self._graph, self._options
-        for value in [*options.input_map.values(), *options.control_dependencies]:
-            node = value.node if isinstance(value, Output) else value
-            graph.check_owns("an operation in the options", node)
+        _check_options(graph, options)
         sources = _sources(self._defs, options.input_map)
         missing = lacking_ops(_needed(self._defs, sources, options.roots), graph.functions)
         if missing:

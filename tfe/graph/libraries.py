@@ -1,11 +1,12 @@
 """The rules for adding to the functions of a graph or a context."""
 
+import hashlib
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
 from tfe.graph.exporting import function_def
 from tfe.graph.graph import Graph
-from tfe.io import graph_messages
 from tfe.runtime import errors, registry
 from tfe.runtime.registry import OpDef
 
@@ -34,10 +35,14 @@ def add_gradient(graph: Graph, name: str, gradient: str) -> None:
         )
 
 
+def fingerprint(message: Any) -> str:
+    """Eleven characters, which are the same for equal FunctionDefs."""
+    return hashlib.sha256(_canonical(message).SerializeToString()).hexdigest()[:11]
+
+
 def _canonical(message: Any) -> Any:
     """A copy without what may differ between equal functions, such as the order of maps."""
-    copy = graph_messages.new("FunctionDef")
-    copy.CopyFrom(message)
+    copy = deepcopy(message)
     copy.DiscardUnknownFields()
     copy.ClearField("arg_attr")
     copy.node_def.sort(key=lambda node: node.name)

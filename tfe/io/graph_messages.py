@@ -1,6 +1,11 @@
 """Declares the messages of graphs, functions and ops."""
 
+from typing import Any
+
+from google.protobuf.message import EncodeError
+
 from tfe.io import protos
+from tfe.runtime.errors import InvalidArgumentError
 
 protos.declare(
     {
@@ -46,3 +51,12 @@ protos.declare(
 
 new = protos.new
 parse = protos.parse
+
+
+def serialize(message: Any) -> bytes:
+    try:
+        return bytes(message.SerializeToString())
+    except EncodeError:
+        raise InvalidArgumentError(
+            f"the {message.DESCRIPTOR.name} is larger than 2 GiB, or nested too deeply [too-large]"
+        ) from None

@@ -77,3 +77,18 @@ def _write_attr_def(attr: AttrDef) -> dict[str, Any]:
         "minimum": attr.minimum,
         "allowed_values": write_attr(attr.allowed) if attr.allowed else None,
     }
+
+
+def write_kernel_defs(op: OpDef) -> list[dict[str, Any]]:
+    """An op that is made of others counts as having one kernel, for all dtypes."""
+    return [
+        {
+            "op": op.name,
+            "device_type": "CPU",
+            "constraint": [
+                {"name": name, "allowed_values": write_attr(tuple(dtypes))}
+                for name, dtypes in constraints.items()
+            ],
+        }
+        for constraints in ([{}] if op.expand else [kernel.constraints for kernel in op.kernels])
+    ]

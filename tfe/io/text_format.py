@@ -23,7 +23,10 @@ def parse_text(name: str, data: bytes, source: str) -> Any:
         if any(depth > _MAX_DEPTH for depth in depths):
             raise ValueError(f"messages are nested more than {_MAX_DEPTH} deep")
         text_format.Merge(text, message, allow_unknown_field=True)
-        return message if message.ListFields() else text_format.Merge(text, message)
+        if data and not message.ListFields():
+            text_format.Merge(text, message)  # Names the first unknown field, if there is one.
+            raise ValueError("it has no fields")
+        return message
     except (text_format.ParseError, ValueError) as error:
         raise InvalidArgumentError(
             f"{source} is not a valid {name} in text form: {error!s:.300} [bad-proto]"
@@ -31,14 +34,6 @@ def parse_text(name: str, data: bytes, source: str) -> Any:
 
 
 def parse_either(name: str, data: bytes, source: str) -> Any:
-    """Binary if it is, and otherwise text. Some text is valid as binary with unknown fields."""
-    is_text = not data.translate(None, bytes([9, 10, 13, *range(32, 256)]))
-    try:
-        message = protos.parse(name, data, source)
-    except InvalidArgumentError:
-        if not is_text:
-            raise
-    else:
-        if message.ListFields() or not is_text:
-            return message
-    return parse_text(name, data, source)
+    """Binary or text. Text has no control characters, and a binary graph is full of them."""
+    is_binary = re.search(rb"[\0-\x08\x0e-\x1f]", data)
+    return protos.parse(name, data, source) if is_binary else parse_text(name, data, source)

@@ -5,6 +5,7 @@
 
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_checkpoint.h"
+#include "tensorflow/c/c_api_debug.h"
 #include "tensorflow/c/c_api_queues.h"
 #include "tensorflow/c/eager/c_api.h"
 

@@ -5,6 +5,7 @@
 
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_macros.h"
+#include "tensorflow/c/eager/c_api_functions.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -13,9 +14,6 @@ extern "C" {
 // ---- Contexts ----
 
 typedef struct TFE_ContextOptions TFE_ContextOptions;
-
-// Owns devices and named variables. Many threads may use one at once.
-typedef struct TFE_Context TFE_Context;
 
 // What happens when an op's input is on another physical device than the op.
 typedef enum TFE_ContextDevicePlacementPolicy {

@@ -1,0 +1,72 @@
+"""c_api_export.h and c_api_debug.h."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tfe.bridge import statuses
+from tfe.bridge.library import Pointer, ffi, fill_buffer, fill_empty_buffer, lib
+from tfe.graph import exporting
+from tfe.graph.graph import Graph, Node
+from tfe.io import graph_messages, op_defs
+from tfe.runtime import errors, registry
+from tfe.runtime.registry import OpDef
+
+
+def TF_GraphToGraphDef(graph: Graph, buffer: Pointer) -> None:
+    fill_empty_buffer(buffer, graph_messages.serialize(exporting.graph_def(graph)))
+
+
+def TF_OperationToNodeDef(node: Node, buffer: Pointer) -> None:
+    with node.graph.lock:
+        fill_empty_buffer(buffer, graph_messages.serialize(exporting.node_def(node)))
+
+
+def TF_GraphGetOpDef(graph: Graph, name: str, buffer: Pointer) -> None:
+    fill_empty_buffer(buffer, exporting.op_def(graph.look_up_op(name)).SerializeToString())
+
+
+def TF_GraphVersions(graph: Graph, buffer: Pointer) -> None:
+    fill_empty_buffer(buffer, exporting.versions(graph).SerializeToString())
+
+
+def _new_buffer(message: Any) -> Pointer:
+    data = message.SerializeToString()
+    return lib.TF_NewBufferFromString(data, len(data))
+
+
+def TF_GetAllOpList() -> Pointer:
+    ops = map(op_defs.write_op_def, registry.all_ops().values())
+    return _new_buffer(graph_messages.new("OpList", op=[*ops]))
+
+
+def _kernel_list(ops: Iterable[OpDef]) -> Pointer:
+    kernels = [kernel for op in ops for kernel in op_defs.write_kernel_defs(op)]
+    return _new_buffer(graph_messages.new("KernelList", kernel=kernels))
+
+
+def TF_GetAllRegisteredKernels() -> Pointer:
+    return _kernel_list(registry.all_ops().values())
+
+
+def TF_GetRegisteredKernelsForOp(name: str) -> Pointer:
+    return _kernel_list(filter(None, [registry.find(name)]))
+
+
+def TF_OpIsStateful(name: str) -> bool:
+    try:
+        return registry.look_up(name).stateful
+    except errors.NotFoundError as error:
+        statuses.report(error)
+        return False  # The usual -1 would read as true.
+
+
+def TF_FunctionDebugString(message: Any, length: Pointer) -> Pointer:
+    """A buffer's data comes from malloc and ends in a zero, so it can be given away."""
+    data, buffer = str(message).encode(), ffi.new("TF_Buffer*")
+    fill_buffer(buffer, data)
+    length[0] = len(data)
+    return ffi.cast("char*", buffer.data)
+
+
+def TF_GraphDebugString(graph: Graph, length: Pointer) -> Pointer:
+    return TF_FunctionDebugString(exporting.graph_def(graph), length)
