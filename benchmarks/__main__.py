@@ -1,12 +1,14 @@
 """Runs each workload on both libraries, in turns, and prints a Markdown table."""
 
 import compileall
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,9 +34,9 @@ def in_python(name: str) -> Measure:
     return lambda folder, library: _number([sys.executable, HERE / "workloads.py", library, name])
 
 
-def start_up(folder: Path, library: str) -> float:
+def start_up(folder: Path, library: str, *model: Path) -> float:
     start = time.monotonic()  # The same clock as the program's.
-    return (in_c("first_result")(folder, library) - start) * 1000
+    return (_number([folder / library, "first_result", *model]) - start) * 1000
 
 
 def overlap(folder: Path, library: str) -> float:
@@ -44,11 +46,31 @@ def overlap(folder: Path, library: str) -> float:
     )
 
 
+@cache
+def _mobilenet(folder: Path) -> Path:
+    script = """if True:
+        import keras, sys
+        image = keras.Input((224, 224, 3), name="x")
+        keras.applications.MobileNetV2(input_tensor=image, weights=None).export(sys.argv[1])
+    """
+    model = folder / "mobilenet"
+    subprocess.run([sys.executable, "-c", script, model], capture_output=True, check=True)
+    return model
+
+
+def on_mobilenet(name: str) -> Measure:
+    return lambda folder, library: _number([folder / library, name, _mobilenet(folder)])
+
+
+def mobilenet_start_up(folder: Path, library: str) -> float:
+    return start_up(folder, library, _mobilenet(folder))
+
+
 class Row(NamedTuple):
     title: str
     unit: str
     measure: Measure
-    target: float | None  # The highest ratio that is good enough.
+    target: float | None  # The highest ratio that is good enough. With None, no ratio is shown.
     turns: int = 3
 
 
@@ -61,6 +83,9 @@ ROWS = [
     Row("Small op from Python", "µs", in_python("small_op"), 0.15, turns=2),
     Row("Tape over 40 small ops, with its gradient", "µs", in_python("tape"), 0.15, turns=2),
     Row("Async MatMul beside own work, share of the time in turn", "", overlap, None, turns=1),
+    Row("MobileNetV2: process start, load and first result", "ms", mobilenet_start_up, 1.0),
+    Row("MobileNetV2: peak memory at first result", "MB", on_mobilenet("peak_memory"), 0.5),
+    Row("MobileNetV2: each later result", "ms", on_mobilenet("later_result"), math.inf),
 ]
 
 
@@ -82,6 +107,7 @@ def line(row: Row, folder: Path) -> str:
     ratio = target = ""
     if row.target:
         ratio = f"{ours / theirs:.2f}"
+    if row.target and row.target < math.inf:
         target = f"{row.target}{'' if ours / theirs <= row.target else ', missed'}"
     figures = [f"{float(f'{figure:.3g}'):g} {row.unit}".strip() for figure in (ours, theirs)]
     return f"| {' | '.join([row.title, *figures, ratio, target])} |"

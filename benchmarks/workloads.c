@@ -1,6 +1,6 @@
 // The C workloads. One object file is linked to each library, with the example device built in.
 //
-//   workloads NAME     prints one number
+//   workloads NAME [MODEL]     prints one number
 #define _POSIX_C_SOURCE 200809L
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,12 +38,17 @@ static double megabytes(const char* field) {
   return kilobytes / 1024;
 }
 
-static TFE_TensorHandle* ones(const int64_t* dims, int rank) {
+static TF_Tensor* filled(const int64_t* dims, int rank) {
   size_t count = 1;
   for (int i = 0; i < rank; i++) count *= (size_t)dims[i];
   TF_Tensor* tensor = TF_AllocateTensor(TF_FLOAT, dims, rank, count * sizeof(float));
   float* values = TF_TensorData(tensor);
   for (size_t i = 0; i < count; i++) values[i] = 1;
+  return tensor;
+}
+
+static TFE_TensorHandle* ones(const int64_t* dims, int rank) {
+  TF_Tensor* tensor = filled(dims, rank);
   TFE_TensorHandle* handle = TFE_NewTensorHandle(tensor, status);
   check();
   TF_DeleteTensor(tensor);
@@ -142,9 +147,35 @@ static double overlap(void) {
   return time_matmul_beside(x, own) / in_turn;
 }
 
+// The model is Keras's export of a network whose input, `x`, is 224 by 224 images.
+static double on_model(const char* name, const char* folder) {
+  TF_Graph* graph = TF_NewGraph();
+  TF_Session* session = TF_LoadSessionFromSavedModel(
+      TF_NewSessionOptions(), NULL, folder, (const char*[]){"serve"}, 1, graph, NULL, status);
+  check();
+  TF_Output input = {TF_GraphOperationByName(graph, "serve_x"), 0};
+  TF_Output output = {TF_GraphOperationByName(graph, "StatefulPartitionedCall"), 0};
+  TF_Tensor *image = filled((int64_t[]){1, 224, 224, 3}, 4), *scores;
+  double best = 1e9;
+  for (int round = 0; round < 30; round++) {
+    double start = now();
+    TF_SessionRun(session, NULL, &input, &image, 1, &output, &scores, 1, NULL, 0, NULL, status);
+    check();
+    if (strcmp(name, "first_result") == 0) return now();
+    if (strcmp(name, "peak_memory") == 0) return megabytes("VmHWM:");
+    if (now() - start < best) best = now() - start;
+    TF_DeleteTensor(scores);
+  }
+  return best * 1000;
+}
+
 int main(int argc, char** argv) {
-  const char* name = argc == 2 ? argv[1] : "";
+  const char* name = argc > 1 ? argv[1] : "";
   status = TF_NewStatus();
+  if (argc == 3) {
+    printf("%f\n", on_model(name, argv[2]));
+    return 0;
+  }
   context = TFE_NewContext(TFE_NewContextOptions(), status);
   check();
   TFE_TensorHandle* x = ones((int64_t[]){4}, 1);

@@ -2,7 +2,8 @@
 //
 //   run_model PLUGIN MODEL INPUT OUTPUT NUMBER...
 //
-// INPUT and OUTPUT are operations, as `tfe show MODEL` names them. The numbers are one row of input.
+// INPUT and OUTPUT are operations, as `tfe show MODEL` names them. The numbers are one row of
+// input.
 #include <stdio.h>
 #include <stdlib.h>
 

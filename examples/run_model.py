@@ -7,7 +7,7 @@ The numbers are one row of the model's only input.
 
 import sys
 
-import tfe
+import tfe.saved_model
 
 if __name__ == "__main__":
     if len(sys.argv) < 4:

@@ -137,6 +137,11 @@ def test_device_scope_and_tape():
         assert tape.gradient(first, x).numpy()[0] == pytest.approx(expected)
 
 
+def test_in_an_async_context():
+    with tfe.Context(enable_async=True):
+        assert signature()(tfe.constant([[0.5, 1.0]]) * 2)["scores"].numpy()[0] == SCORES
+
+
 def test_from_c(edited):
     program = build("tests/c/saved_model.c")
     run(program, "misuse", TINY)

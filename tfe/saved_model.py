@@ -14,12 +14,15 @@ from tfe.io.attr_values import read_tensor
 from tfe.runtime import errors, names
 from tfe.runtime.context import current_context
 from tfe.runtime.convert import to_tensor
+from tfe.runtime.executors import Executor
 from tfe.runtime.graph_scope import Scope
 from tfe.runtime.state import state
 from tfe.runtime.static import show_dims
 from tfe.runtime.tensor import Tensor
 
 __all__ = ["load"]
+
+_AT_ONCE = Executor(False)
 
 
 class _Signature:
@@ -36,7 +39,9 @@ class _Signature:
         given = self._bind(args, inputs)
         feeds = {self._find(key, self._inputs): self._convert(key, given[key]) for key in given}
         fetches = [self._find(key, self._outputs) for key in self._outputs]
-        results = self._session.run([*feeds], [*feeds.values()], fetches, device=state.device)
+        # An op that was left pending could outlive the variables.
+        with self._session.context.executor_scope(_AT_ONCE):
+            results = self._session.run([*feeds], [*feeds.values()], fetches, device=state.device)
         return dict(zip(self._outputs, results, strict=True))
 
     def _bind(self, args: tuple[Any, ...], inputs: dict[str, Any]) -> dict[str, Any]:

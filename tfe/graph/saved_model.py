@@ -13,6 +13,7 @@ from tfe.runtime import errors
 from tfe.runtime.attrs import to_text
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dispatch import execute
+from tfe.runtime.executors import Executor
 from tfe.runtime.state import scoped
 
 _VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
@@ -26,8 +27,8 @@ def load(model: MetaGraph, session: Session, *, timeout: float = 0) -> None:
         session.run(feeds, values, [], [graph.node(source_name(target))], timeout=timeout)
 
     graph, message = session.graph, model.message
-    # Loading is no part of a tape or trace.
-    with naming(model), scoped(context=session.context, device="", observers=(), tracing=False):
+    unobserved = scoped(context=session.context, device="", observers=(), tracing=False)
+    with naming(model), unobserved, session.context.executor_scope(Executor(False)):
         options = importing.Options(
             validate_colocation=False,
             roots=_roots(model),
@@ -111,4 +112,6 @@ def _fill_from_copies(model: MetaGraph, session: Session) -> None:
         original, copy = session.run([], [], pair)
         attrs = {"dtype": pair[0].node.attrs["dtype"]}
         if execute("VarIsInitializedOp", [copy], {})[0]:
-            execute("AssignVariableOp", [original, *execute("ReadVariableOp", [copy], attrs)], attrs)
+            execute(
+                "AssignVariableOp", [original, *execute("ReadVariableOp", [copy], attrs)], attrs
+            )

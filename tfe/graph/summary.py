@@ -74,8 +74,13 @@ def _with_missing(lines: list[str], missing: list[str]) -> Summary:
 
 def _table(inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> Iterator[str]:
     rows = [
-        [kind, _plain(key), port.dtype.name if port.dtype else "?", show_dims(port.shape)]
-        + ["; ".join(map(_for_c, port.tensors))]
+        [
+            kind,
+            _plain(key),
+            port.dtype.name if port.dtype else "?",
+            show_dims(port.shape),
+            "; ".join(map(_for_c, port.tensors)),
+        ]
         for kind, ports in (("input", inputs), ("output", outputs))
         for key, port in ports.items()
     ]
