@@ -149,7 +149,7 @@ DAMAGE = {
     "none": lambda file: None,
     "no file": Path.unlink,
     "empty": lambda file: file.write_text(""),
-    "corrupt": lambda file: file.with_suffix(".pb").write_text("not a model"),
+    "corrupt": lambda file: file.with_suffix(".pb").write_text("hello garbage\n"),
     "corrupt text": lambda file: file.write_text("not a model"),
     "other tag": replacing('"serve"', '"train"'),
     "more tags": replacing('tags: "serve"', 'tags: "serve" tags: "gpu"'),
