@@ -128,13 +128,13 @@ TEST(sessions_see_edits_and_refuse_cycles) {
   TF_Tensor* value;
   CHECK(!TF_TryEvaluateConstant(graph, b, &value, status) && !value);
   fetch(session, b);
-  FAILS(TF_INVALID_ARGUMENT, "'a' needs 'b'", "cycle");
+  FAILS(TF_INVALID_ARGUMENT, "'a' needs 'b'", "graph-cycle");
   TF_ExtendSession(session, status);
-  FAILS(TF_INVALID_ARGUMENT, "'a' needs 'b'", "cycle");
+  FAILS(TF_INVALID_ARGUMENT, "'a' needs 'b'", "graph-cycle");
   TF_UpdateEdge(graph, constant(graph, "other", -3), (TF_Input){a.oper, 0}, status);
   TF_AddOperationControlInput(graph, a.oper, a.oper);
   fetch(session, b);
-  FAILS(TF_INVALID_ARGUMENT, "'a' needs 'a'", "cycle");
+  FAILS(TF_INVALID_ARGUMENT, "'a' needs 'a'", "graph-cycle");
   TF_RemoveAllControlInputs(graph, a.oper);
   CHECK(fetch(session, b) == 3);
   TF_DeleteSession(session, status);
