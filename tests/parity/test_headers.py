@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 from benchmarks.linking import tensorflow_flags, tfe_flags
 from codegen.headers import INCLUDE, public_headers, read_api
@@ -19,7 +20,7 @@ template <class R, class... A> void (*without_const(R (*)(A...)))(A...);
 """
 CONST_VOID = "TFE_MonitoringStringGaugeCellValue"
 # TensorFlow has no such files. They are reached through the headers that include them.
-SPLIT_OFF = ["tensorflow/c/c_api_checkpoint.h", "tensorflow/c/eager/c_api_monitoring.h"]
+SPLIT_OFF = [name for name in HEADERS if not Path(tensorflow_flags("--cflags")[-1], name).exists()]
 
 
 def facts():

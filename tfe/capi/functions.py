@@ -64,8 +64,8 @@ def TF_GraphToFunctionWithControlOutputs(
 
 
 def TF_GraphToFunction(*arguments: Any) -> FunctionDef:
-    *first, options, description = arguments
-    return TF_GraphToFunctionWithControlOutputs(*[*first, [], None, options, description])
+    no_controls: tuple[Any, ...] = ([], None)  # They come before the options and the description.
+    return TF_GraphToFunctionWithControlOutputs(*arguments[:-2], *no_controls, *arguments[-2:])
 
 
 def TF_FunctionImportFunctionDef(proto: bytes) -> FunctionDef:

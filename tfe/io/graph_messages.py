@@ -36,7 +36,9 @@ protos.declare(
             repeated ArgAttrsEntry arg_attr = 7
         """,
         "GradientDef": "string function_name = 1; string gradient_func = 2",
-        "FunctionDefLibrary": "repeated FunctionDef function = 1; repeated GradientDef gradient = 2",
+        "FunctionDefLibrary": """
+            repeated FunctionDef function = 1; repeated GradientDef gradient = 2
+        """,
         "GraphDef": """
             repeated NodeDef node = 1; FunctionDefLibrary library = 2; int32 version = 3;
             VersionDef versions = 4

@@ -1,0 +1,128 @@
+"""Each library runs the GraphDefs and FunctionDefs that the other writes."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.core.framework import function_pb2, op_def_pb2
+from tensorflow.python.eager import context, execute
+from tensorflow.python.framework import op_def_registry
+
+import tfe
+from tfe.graph import exporting, extracting
+from tfe.graph.functions import Body
+from tfe.graph.graph import Graph
+from tfe.graph.importing import import_graph
+from tfe.graph.session import Session
+from tfe.io import op_defs
+from tfe.io.text_format import parse_either
+from tfe.runtime import registry
+
+X = np.float32([[1, -2], [3, 4]])
+
+
+@tf.function
+def halves(x):
+    first, second = tf.split(x, 2)
+    return tf.concat([second * 2, first], 0)
+
+
+def layers(x):
+    return tf.nn.softmax(tf.matmul(halves(x), X, transpose_b=True) / 9)
+
+
+def branch(x):
+    return tf.cond(tf.reduce_sum(x) > 0, lambda: halves(x), lambda: -x)
+
+
+def loop(x):
+    return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, branch(x)), (0, x))[1]
+
+
+def traced(model):
+    return tf.function(model, autograph=False).get_concrete_function(x=tf.TensorSpec([2, None]))
+
+
+def imported(data):
+    graph = Graph()
+    import_graph(graph, parse_either("GraphDef", data, "it"))
+    return graph
+
+
+def run_here(graph):
+    with tfe.Context() as ours:
+        feeds, fetches = [graph.output("x")], [graph.output("Identity")]
+        return Session(graph, ours).run(feeds, [tfe.constant(X)], fetches)[0].numpy()
+
+
+def run_there(graph):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        data = exporting.graph_def(graph).SerializeToString()
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(data), name="")
+        return session.run("Identity:0", {"x:0": X})
+
+
+@pytest.mark.parametrize("model", [layers, branch, loop])
+def test_graph_def_there_and_back(model):
+    function = traced(model)
+    graph_def, expected = function.graph.as_graph_def(add_shapes=True), function(tf.constant(X))
+    for data in (graph_def.SerializeToString(), str(graph_def).encode()):
+        np.testing.assert_allclose(run_here(imported(data)), expected, rtol=1e-5)
+        np.testing.assert_allclose(run_there(imported(data)), expected, rtol=1e-5)
+
+
+def call_there(graph, name):
+    """Eagerly, as a function. Python's importer cannot take functions that have attributes."""
+    result = graph.output("Identity")
+    body = Body([graph.output("x")], [result], [result.node])
+    ours = extracting.extract(graph, name, body, None, (), ())
+    for message in (*exporting.graph_def(graph).library.function, ours):
+        theirs = function_pb2.FunctionDef.FromString(message.SerializeToString())
+        context.context().add_function_def(theirs)
+    return execute.execute(name, 1, [tf.constant(X)], None, context.context())[0]
+
+
+def test_tensorflow_runs_our_function_def():
+    function = traced(lambda x: tf.add_n(tf.unstack(x)) * tf.split(x, 2)[1])
+    graph = imported(function.graph.as_graph_def().SerializeToString())
+    np.testing.assert_array_equal(call_there(graph, "ours"), function(tf.constant(X)))
+
+
+POLYMORPHIC = """
+    signature {
+        name: "total" input_arg { name: "xs" type_attr: "T" number_attr: "N" }
+        output_arg { name: "y" type_attr: "T" }
+        attr { name: "T" type: "type" } attr { name: "N" type: "int" has_minimum: true minimum: 1 }
+    }
+    node_def {
+        name: "twice" op: "AddV2" input: ["sum:sum:0", "xs:1"]
+        attr { key: "T" value { placeholder: "T" } }
+    }
+    node_def {
+        name: "sum" op: "AddN" input: "xs"
+        attr { key: "T" value { placeholder: "T" } } attr { key: "N" value { placeholder: "N" } }
+    }
+    ret { key: "y" value: "twice:z" }
+"""
+CALLER = """
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node {
+        name: "Identity" op: "total" input: ["x", "x", "x"]
+        attr { key: "T" value { type: DT_FLOAT } } attr { key: "N" value { i: 3 } }
+    }
+"""
+
+
+def test_function_with_lists_and_attributes():
+    graph = imported(f"{CALLER} library {{ function {{ {POLYMORPHIC} }} }}".encode())
+    np.testing.assert_array_equal(run_here(graph), 4 * X)
+    np.testing.assert_array_equal(call_there(graph, "caller"), 4 * X)
+
+
+def test_signatures_survive_as_op_defs():
+    for name, op in registry.all_ops().items():
+        theirs = op_def_registry.get(name)
+        if theirs is not None:
+            ours = op_defs.write_op_def(op)
+            written = op_def_pb2.OpDef.FromString(ours.SerializeToString())
+            assert [a.name for a in written.input_arg] == [a.name for a in theirs.input_arg]
+            assert op_defs.read_signature(ours)[:2] == op.signature[:2]

@@ -1,0 +1,175 @@
+"""What importing promises beyond TensorFlow's results, which the parity tests compare."""
+
+import random
+
+import pytest
+
+import tfe
+from tests.helpers import build, run
+from tfe.graph import exporting, libraries
+from tfe.graph.functions import Body
+from tfe.graph.graph import Graph
+from tfe.graph.graph_functions import GraphFunction
+from tfe.graph.importing import Options, find_missing_ops, import_graph
+from tfe.graph.session import Session
+from tfe.graph.stored_functions import StoredFunction
+from tfe.io import graph_messages
+from tfe.io.text_format import parse_either
+from tfe.runtime import errors
+
+
+def attr(key, value):
+    return f'attr {{ key: "{key}" value {{ {value} }} }}'
+
+
+FLOAT = attr("T", "type: DT_FLOAT")
+
+
+def node(name, op, *inputs, more=FLOAT, field="node"):
+    return f'{field} {{ name: "{name}" op: "{op}" input: {[*inputs]} {more} }}\n'
+
+
+def function(name, op, source="x", result="n:y:0"):
+    return f"""library {{ function {{
+        signature {{
+            name: "{name}"
+            input_arg {{ name: "x" type: DT_FLOAT }} output_arg {{ name: "y" type: DT_FLOAT }}
+        }}
+        {node("n", op, source, field="node_def")} ret {{ key: "y" value: "{result}" }}
+    }} }}"""
+
+
+DTYPE = attr("dtype", "type: DT_FLOAT")
+X = node("x", "Const", more=DTYPE + attr("value", "tensor { dtype: DT_FLOAT float_val: 3 }"))
+CALL = X + node("y", "f", "x")
+
+
+def parse(text):
+    return parse_either("GraphDef", text.encode() if isinstance(text, str) else text, "the text")
+
+
+def load(text, **options):
+    graph = Graph()
+    import_graph(graph, parse(text), Options(**options))
+    return graph
+
+
+def evaluate(graph, name="y"):
+    with tfe.Context() as context:
+        return Session(graph, context).run([], [], [graph.output(name)])[0].numpy()
+
+
+def test_text_from_windows_and_from_a_newer_version():
+    newer = FLOAT + attr("novel", "i: 1") + attr("odd", "type: 77") + "experimental_type { a: B }"
+    text = "\ufeff# A comment {\n" + node("y", "Neg", "x", more=newer) + X
+    assert evaluate(load(text.replace("\n", "\r\n"))) == -3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (node("a", "Neg", "b") + node("b", "Neg", "a"), "'a' needs 'b' needs 'a'"),
+        (node("dense", "NoOp") + node("y", "Neg", "dence:1"), "did you mean dense"),
+        (X + X, "two nodes are named 'x'"),
+        (X + node("y", "Neg", "x:1"), "none has the index 1"),
+        (X + node("y", "Neg", "^x", "x"), "must come last"),
+        (node("a", "NoOp", more=attr("_class", 'list { s: "loc:@b" }')), "no node named 'b'"),
+        (node("a", "Enter", "b") + node("b", "Merge", "a"), "TensorFlow 1 control flow"),
+        (CALL + function("f", "g") + function("g", "Foo") + node("z", "Bar"), "'Bar', 'Foo' "),
+        (X + "versions { min_consumer: 99999 }", "min_consumer is 99999"),
+        (function("f", "Neg") + function("f", "Abs"), "a different function"),
+        ("a {" * 100_000, "nested more than 100"),
+        ("nod { }", 'no field named "nod"'),
+    ],
+    ids=range(12),
+)
+def test_refusal_names_the_cause_and_changes_nothing(text, message):
+    graph = Graph()
+    with pytest.raises(errors.OpError, match=message):
+        import_graph(graph, parse(text))
+    assert (graph.nodes, graph.functions, graph.versions) == ([], {}, None)
+
+
+@pytest.mark.parametrize(
+    ("library", "message"),
+    [
+        (function("f", "f"), "is the recursion endless"),
+        (function("f", "Neg", source="n:y:0"), "cycle"),
+        (function("f", "Neg", source="xx"), "no node has that name"),
+        (function("f", "Neg", result="n:z:0"), "names no tensor"),
+        (function("f", "Neg", result="n:y:1"), "names no tensor"),
+        (function("f", "IsNan"), r"returns \(bool\)"),
+    ],
+    ids=range(6),
+)
+def test_bad_function_fails_when_it_is_called(library, message):
+    graph = load(CALL + library)
+    with pytest.raises(errors.OpError, match=message):
+        evaluate(graph)
+
+
+def test_only_what_the_roots_need_must_have_ops():
+    text = CALL + function("f", "Neg") + function("unused", "Baz")
+    text += node("a", "Foo", "x") + node("b", "Bar", "x") + node("c", "Neg", "b")
+    assert find_missing_ops(parse(text)) == ["Bar", "Foo"]
+    assert find_missing_ops(parse(text), ["y", "c"]) == ["Bar"]
+    foo = {"name": "Foo", "input_arg": [{"type": 1}], "output_arg": [{"type": 1}]}
+    graph = load(text, roots=["y"], op_list=graph_messages.new("OpList", op=[foo]))
+    assert ([*graph.by_name], evaluate(graph)) == (["x", "y", "a"], -3)
+    with pytest.raises(errors.NotFoundError, match="'Foo'"):
+        evaluate(graph, "a")
+
+
+@pytest.mark.parametrize(("producer", "shape"), [(21, None), (22, ())])
+def test_empty_shape_of_an_old_placeholder_is_unknown(producer, shape):
+    text = node("x", "Placeholder", more=DTYPE + attr("shape", "shape {}"))
+    assert load(f"{text} versions {{ producer: {producer} }}").output("x").shape == shape
+
+
+def test_stated_shapes_are_used():
+    stated = attr("_output_shapes", "list { shape { dim { size: 2 } } }")
+    assert load(node("x", "Placeholder", more=DTYPE + stated)).output("x").shape == (2,)
+    with pytest.raises(errors.InvalidArgumentError, match="_output_shapes"):
+        load(X + node("y", "Neg", "x", more=FLOAT + stated))
+
+
+def test_function_made_of_a_body_is_exported_with_its_callers():
+    inner = load(CALL + function("f", "Neg"))
+    outer = GraphFunction("outer", Body([inner.output("x")], [inner.output("y")], []))
+    graph = load(X)
+    graph.add(outer, "y", [graph.output("x")])
+    assert evaluate(load(exporting.graph_def(graph).SerializeToString())) == -3
+    functions = {"outer": outer}
+    libraries.add_function(functions, StoredFunction(exporting.function_def(outer, functions)))
+    assert functions == {"outer": outer}
+
+
+def test_damaged_bytes_give_only_op_errors():
+    data = parse(CALL + function("f", "Neg") + node("z", "Abs", "y", "^x")).SerializeToString()
+    damaged, rng = [data[:length] for length in range(len(data))], random.Random(0)
+    for _ in range(1500):
+        place = rng.randrange(len(data))
+        damaged.append(data[:place] + bytes([rng.randrange(130)]) + data[place + 1 :])
+    refused = 0
+    with tfe.Context() as context:
+        for each in damaged:
+            try:
+                graph = load(each)
+                exporting.graph_def(graph)
+                Session(graph, context).run([], [], [graph.output("z")])
+            except errors.OpError:
+                refused += 1
+    assert len(data) <= refused < len(damaged)
+
+
+def test_long_chain_in_reverse_order():
+    message, count = parse(X.replace('"x"', '"n0"')), 100_000
+    attrs = parse(node("a", "Neg")).node[0].attr
+    for i in range(count, 0, -1):
+        message.node.add(name=f"n{i}", op="Neg", input=[f"n{i - 1}"], attr=attrs)
+    assert evaluate(load(message.SerializeToString()), f"n{count}") == 3
+
+
+@pytest.mark.parametrize("name", ["split_calls", "foreign_operations", "op_lists"])
+def test_from_c(name):
+    run(build("tests/c/functions.c"), name)
