@@ -16,6 +16,7 @@ from tfe.bridge.library import DESCRIPTION, PACKAGE
 BOUNDARY = Boundary(read_api())
 BORROWED = re.compile(
     r"TFE_OpGet|OperationByName|NextOperation|FinishOperation|TF_TensorMaybeMove|GetCell"
+    r"|GetEagerTensor|GetTFEContext|TF_OutputListGet"
 )
 
 
@@ -52,6 +53,7 @@ def argument(function, parameter):
     if "*" in c_type:
         return "memory_argument()"
     structs = {
+        "TF_Shape": "(TF_Shape){number_argument(), memory_argument()}",
         "TFE_CustomDevice": "good_device()",
         "TFE_CustomDeviceTensorHandle": "good_methods()",
     }
@@ -82,6 +84,8 @@ def caller(function):
             f'keep("{BOUNDARY.kind(function.result)}", {call}, '
             f"{int(not BORROWED.search(function.name))})"
         )
+    if function.name == "TF_NewWhile":
+        call = f"abort_loop({call})"
     lines += [f"{call};"]
     if is_delete(function) and pointers(function):
         lines += [f"if (!culprit) disown({names[0]});"]
@@ -111,6 +115,8 @@ ADJUSTMENTS = {
 # For kinds that have no delete function of one argument. They are in makers.h.
 OTHER_DELETES = {"TF_Session": "delete_session"}
 AFTERWARDS = {
+    "TF_CreateAbstractTensorFromEagerTensor": ["if (TF_GetCode(reported) == TF_OK) disown(t);"],
+    "TF_ExecuteOperation": ["if (TF_GetCode(reported) == TF_OK) keep_outputs(o);"],
     "TF_TryEvaluateConstant": ['keep("TF_Tensor", *value, true);'],
     "TF_DeleteSession": ["if (!culprit) disown(session);"],
     "TF_SessionPRunSetup": ["TF_DeletePRunHandle(*handle);"],

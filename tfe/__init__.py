@@ -4,6 +4,7 @@ The names in `__all__` are public. Every other name and module is internal.
 """
 
 import importlib as _importlib
+import typing as _typing
 
 from tfe import autodiff, devices, errors, raw_ops
 from tfe.api import startup as _startup
@@ -46,6 +47,9 @@ from tfe.runtime.executors import Executor
 from tfe.runtime.scopes import device
 from tfe.runtime.tensor import Tensor
 
+if _typing.TYPE_CHECKING:
+    from tfe.api.functions import TensorSpec, function
+
 __all__ = [
     "CancellationManager",
     "Context",
@@ -56,6 +60,7 @@ __all__ = [
     "Operation",
     "RegisterGradient",
     "Tensor",
+    "TensorSpec",
     "Variable",
     "as_dtype",
     "autodiff",
@@ -75,6 +80,7 @@ __all__ = [
     "float32",
     "float64",
     "from_dlpack",
+    "function",
     "half",
     "int8",
     "int16",
@@ -99,6 +105,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    if name in ("function", "TensorSpec"):
+        return getattr(_importlib.import_module("tfe.api.functions"), name)
     if name not in ("monitoring", "saved_model", "testing"):  # Imported on use, to start quickly.
         raise AttributeError(f"module 'tfe' has no attribute {name!r}")
     return _importlib.import_module(f"tfe.{name}")

@@ -83,3 +83,4 @@ static const char* checkpoint_prefix(void) {
 MAKER(TF_CheckpointReader, TF_NewCheckpointReader(checkpoint_prefix(), status))
 
 #include "graph_makers.h"
+#include "tracing_makers.h"

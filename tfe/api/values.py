@@ -14,7 +14,8 @@ from tfe.runtime.operators import Operators
 from tfe.runtime.raw import ops
 from tfe.runtime.resources import ANONYMOUS
 from tfe.runtime.shapes import TensorShape, show
-from tfe.runtime.state import state
+from tfe.runtime.state import Observer, state
+from tfe.runtime.symbolic import Symbol
 from tfe.runtime.tensor import Tensor, describe
 
 
@@ -65,6 +66,12 @@ class Variable(Operators):
         value = constant(initial_value() if callable(initial_value) else initial_value, dtype)
         self.name = name or "Variable"
         self.trainable = trainable is None or trainable
+        with (state.observers[-1] if state.tracing else Observer()).creating_variable(
+            value
+        ) as first:
+            self._create(first)
+
+    def _create(self, value: Tensor) -> None:
         self._dtype, self._shape = value.dtype, value.shape
         self.handle: Tensor = ops.VarHandleOp(
             value.dtype, value.shape, shared_name=ANONYMOUS, debug_name=self.name
@@ -102,6 +109,8 @@ class Variable(Operators):
 
     def _update(self, op: Any, value: Any) -> Self:
         tensor = to_tensor(value, self._dtype)
+        if isinstance(tensor, Symbol) and tensor.sizes() is None:
+            tensor = ops.EnsureShape(tensor, self._shape)
         if tensor.dtype is not self._dtype or tensor.shape != self._shape:
             raise errors.BadValueError(
                 f"variable {self.name!r} is {self._dtype.name} {show(self._shape)}, but the value "

@@ -14,6 +14,7 @@ from tfe.runtime import errors, plans, registry
 from tfe.runtime.call import Call
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.rules import Whole
+from tfe.runtime.state import state
 from tfe.runtime.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -61,9 +62,10 @@ class _Differentiable:
         variables = [variable for key, variable in watcher.used.items() if key not in given]
         backward = _backward(name, gradient_function, variables)
         results = [to_tensor(value) for value in nest.flatten(result)]
-        if recording.active():
+        if state.observers:
             inputs = [*map(_as_input, leaves), *(variable.handle for variable in variables)]
             step = UserStep(name, backward, inputs, results)
+            results = state.observers[-1].custom_step(inputs, results, step)
             results = recording.record_step(inputs, results, step)
         return nest.rebuild(result, results)
 

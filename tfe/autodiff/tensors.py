@@ -18,6 +18,7 @@ from tfe.runtime.pending import outline
 from tfe.runtime.raw import ops
 from tfe.runtime.shapes import show
 from tfe.runtime.state import scoped, state
+from tfe.runtime.symbolic import Symbol
 from tfe.runtime.tensor import Kind, Tensor
 
 # The sizes or, where asking for them would wait or fail, a tensor to ask later.
@@ -74,7 +75,8 @@ def _replicates(context: Context, name: str) -> bool:
 
 def shape_of(tensor: Tensor) -> Shape:
     if type(tensor) is not Tensor:
-        return outline(tensor)
+        sizes = tensor.sizes() if isinstance(tensor, Symbol) else None
+        return outline(tensor) if sizes is None else sizes
     if type(tensor._kind.device) is Cpu:
         shape: Shape = tensor._value.shape
         return shape
@@ -91,7 +93,10 @@ def as_tensor(shape: Shape) -> Tensor:
     return result
 
 
-def rank_of(shape: Shape) -> int:
+def rank_of(shape: Shape) -> int | Tensor:
+    if isinstance(shape, Symbol):
+        rank: int | Tensor = ops.Rank(shape) if shape._value.shape is None else shape.ndim
+        return rank
     return int(ops.Shape(shape).shape[0]) if isinstance(shape, Tensor) else len(shape)
 
 
@@ -102,10 +107,20 @@ def zeros(shape: Shape, kind: Kind) -> Tensor:
     return move(Tensor(np.zeros(shape, kind.dtype._numpy), HOST.kind(kind.dtype)), kind.device)
 
 
+def held_dtype(handle: Tensor) -> DType:
+    """Of the variable behind a handle. TensorFlow too takes an undescribed one for float32."""
+    if isinstance(handle, Symbol):
+        held = handle._value.contents[0] if handle._value.contents else None
+    else:
+        with scoped(observers=(), tracing=False):
+            held = copies.on_cpu(handle)._value.item()
+    return held.dtype if held else dtypes.float32
+
+
 def zeros_like(value: Operators) -> Tensor:
     tensor = value._tensor()
     if tensor.dtype is dtypes.resource:  # A handle stands for its variable.
-        tensor = ops.ReadVariableOp(tensor, dtype=copies.on_cpu(tensor)._value.item().dtype)
+        tensor = ops.ReadVariableOp(tensor, dtype=held_dtype(tensor))
     return zeros(tensor if tensor.dtype is dtypes.variant else shape_of(tensor), tensor._kind)
 
 
@@ -122,7 +137,7 @@ def expand(tensor: Tensor, like: Tensor) -> Tensor:
 
 
 def move(tensor: Tensor, device: Device, *, is_gradient: bool = False) -> Tensor:
-    if tensor._kind.device is device:
+    if tensor._kind.device is device or state.tracing:  # A graph's ops are placed as it runs.
         return tensor
     if isinstance(tensor._kind.device, Custom) and isinstance(device, Custom):
         tensor = copies.observed(tensor, HOST, is_gradient=is_gradient)
@@ -140,11 +155,8 @@ def unbroadcast(gradient: Tensor, shape: Shape) -> Tensor:
         padded = (1,) * (len(have) - len(shape)) + shape
         axes = as_tensor(tuple(axis for axis, size in enumerate(padded) if size != have[axis]))
     summed: Tensor = ops.Sum(gradient, axes)
-    return (
-        summed
-        if isinstance(shape, tuple) and summed.shape == shape
-        else ops.Reshape(summed, as_tensor(shape))
-    )
+    fits = isinstance(have, tuple) and isinstance(shape, tuple) and summed.shape == shape
+    return summed if fits else ops.Reshape(summed, as_tensor(shape))
 
 
 def check_fits(what: str, value: Tensor, dtype: DType, shape: Shape) -> None:

@@ -52,7 +52,7 @@ _READERS: dict[str, Convert] = {
 _WRITERS: dict[str, Convert] = {
     "text": lambda value: intern(value).text if isinstance(value, str) else value,
     "TFE_Context": objects.context_ref,
-    "TFE_TensorHandle": objects.handle_for,
+    "TFE_TensorHandle": lambda value: value if type(value) is int else objects.handle_for(value),
     "TF_Tensor": arrays.to_c,
     "TF_Operation": nodes.node_ref,
     "TF_Output": nodes.write_output,

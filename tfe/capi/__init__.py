@@ -21,6 +21,8 @@ MODULES = {
     "tensorflow/c/c_api_session.h": ["sessions"],
     "tensorflow/c/c_api_saved_model.h": ["saved_models"],
     "tensorflow/c/c_api_queues.h": ["queues"],
+    "tensorflow/c/c_api_gradients.h": ["gradients"],
+    "tensorflow/c/eager/c_api_unified_experimental.h": ["unified"],
     "tfe/graphs.h": ["sessions"],
     "tensorflow/c/c_api_checkpoint.h": ["checkpoints"],
     "tensorflow/c/eager/c_api.h": ["contexts", "handles", "ops"],

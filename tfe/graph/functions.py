@@ -4,9 +4,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tfe.autodiff.calls import with_gradient_function
 from tfe.graph.graph import Node, Output
 from tfe.graph.program import Program
 from tfe.runtime import errors
+from tfe.runtime.attrs import NameAttrs
 from tfe.runtime.call import Call
 from tfe.runtime.device import Run
 from tfe.runtime.registry import OpDef
@@ -44,13 +46,13 @@ class Function(OpDef):
         scope = call.scope or call.context.scope
         attrs = {name: call.attrs[name] for name in self.signature.attrs}
         key = self, call.requested, repr(attrs)
-        if key not in scope.programs:
+        program: Program | None = scope.programs.get(key)  # They may be cleared at any time.
+        if program is None:
             try:
                 made = Program(scope, call.requested, *self.body(attrs, scope.functions))
             except errors.OpError as error:
                 raise type(error)(f"function {self.name!r}: {error}") from None
-            scope.programs.setdefault(key, made)
-        program: Program = scope.programs[key]
+            program = scope.programs.setdefault(key, made)
 
         def run(inputs: list[Tensor]) -> list[Tensor]:
             depth = state.calls
@@ -62,7 +64,8 @@ class Function(OpDef):
             finally:
                 state.calls = depth
 
-        return run
+        gradient = scope.gradients.get(self.name)
+        return with_gradient_function(call, run, NameAttrs(gradient, attrs)) if gradient else run
 
     def _check_depth(self, depth: int) -> None:
         if depth >= MAX_CALL_DEPTH:

@@ -38,6 +38,7 @@ class Session:
         self.device = device
         self.timeout = timeout
         self.scope = Scope(context, graph.functions, private=True)
+        self.scope.gradients = graph.gradients
         self.scope.soft_placement = soft_placement
         self.closed = False
         self._programs: dict[Hashable, Program] = {}

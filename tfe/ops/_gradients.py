@@ -10,7 +10,7 @@ rule's parameters say what it needs, and a tape saves nothing else:
     out, or out0, out1, ...  the outputs
     x                        the input, or the attribute, of that name
     x_shape, out_shape       the shape as an int32 tensor, without keeping the value
-    x_rank, out_rank         the rank, as an int
+    x_rank, out_rank         the rank: an int or, if a graph does not know it, an int32 tensor
     attrs                    every attribute that is not inferred from the inputs, to pass on
 
 For a list argument each of those is a list, and so is the rule's result. None means no gradient.

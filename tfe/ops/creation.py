@@ -48,7 +48,7 @@ def _fill_shape(dims: Static, value: Static) -> Holding:
 
 gradient(
     "Fill",
-    value=lambda g, out_rank, value_shape: ops.Reshape(ops.Sum(g, [*range(out_rank)]), value_shape),
+    value=lambda g, value_shape: ops.Reshape(ops.Sum(ops.Reshape(g, [-1]), 0), value_shape),
     forward="linear",
 )
 

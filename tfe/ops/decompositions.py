@@ -37,8 +37,7 @@ _UNASKED: Dims = None
 
 
 def _adjoint(x: Value) -> Value:
-    rank = x.ndim
-    return ops.ConjugateTranspose(x, [*range(rank - 2), rank - 1, rank - 2])
+    return ops.Einsum([conj(x)], "...ij->...ji")
 
 
 def _diagonal_matrix(values: Value) -> Value:

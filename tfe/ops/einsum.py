@@ -13,7 +13,8 @@ from tfe.ops._gradients import Value, conj, gradient, ops
 from tfe.ops._matrices import multiply
 from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import shape_rule
-from tfe.runtime.dtypes import Array
+from tfe.runtime.convert import to_tensor
+from tfe.runtime.dtypes import Array, int32
 from tfe.runtime.static import Dims, Static
 
 Shape = tuple[int, ...]
@@ -189,10 +190,12 @@ def _input_gradient(term: str, shape: Value, rank: int, known: list[tuple[str, V
     if not private and not may_broadcast:
         return ops.Einsum(values, f"{sources}->{term}")
 
-    labels = _labels(term, rank - len(named))
-    batch = [label for label in labels if isinstance(label, int)]
-    order = [labels.index(label) for label in (*private, *batch, *shared)]
-    sizes = ops.GatherV2(shape, np.array(order, np.int32), 0)
+    before, _, after = term.partition("...")
+    axes = {label: rank - len(after) + i for i, label in enumerate(after)}
+    axes |= {label: i for i, label in enumerate(before)}
+    first, last = (to_tensor([axes[label] for label in part], int32) for part in (private, shared))
+    order = ops.ConcatV2([first, ops.Range(len(before), rank - len(after), 1), last], 0)
+    sizes = ops.GatherV2(shape, order, 0)
     result = ops.Einsum(values, f"{sources}->...{shared}")
     if may_broadcast:
         wanted = sizes[len(private) :]

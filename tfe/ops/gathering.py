@@ -109,7 +109,7 @@ def _gather_nd_gradient(
     g: Value, indices: Value, indices_rank: int, params_shape: Value, bad_indices_policy: str
 ) -> Value:
     """Everything gets a leading axis, as ScatterNd takes neither a lone point nor empty ones."""
-    points = ops.Pad(cast(indices, int64)[None], [[0, 0]] * indices_rank + [[1, 0]])
+    points = ops.Pad(cast(indices, int64)[None], ops.Pad([[1, 0]], [[indices_rank, 0], [0, 0]]))
     shape = cast(ops.ConcatV2([[1], params_shape], 0), int64)
     return ops.Reshape(ops.ScatterNd(points, g[None], shape, bad_indices_policy), params_shape)
 

@@ -309,9 +309,9 @@ def _tile_shape(x: Static, multiples: Static) -> Dims:
     return tuple(map(product, zip(with_rank("input", x, len(counts)), counts, strict=True)))
 
 
-def _tile_gradient(g: Value, multiples: Value, input_shape: Value, input_rank: int) -> Value:
+def _tile_gradient(g: Value, multiples: Value, input_shape: Value, input_rank: Value) -> Value:
     pairs = ops.Pack([cast(multiples, int32), input_shape], 1)
-    return ops.Sum(ops.Reshape(g, ops.Reshape(pairs, [-1])), [*range(0, 2 * input_rank, 2)])
+    return ops.Sum(ops.Reshape(g, ops.Reshape(pairs, [-1])), ops.Range(0, 2 * input_rank, 2))
 
 
 gradient("Tile", input=_tile_gradient, forward="linear")

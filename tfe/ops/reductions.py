@@ -104,8 +104,12 @@ def reducing(combine: np.ufunc) -> Callable[..., Any]:
     return kernel
 
 
-def _with_axes(reduced: Value, indices: Value, shape: Value, rank: int, out_rank: int) -> Value:
+def _with_axes(reduced: Value, indices: Value, shape: Value, rank: Value, out_rank: Value) -> Value:
     """A reduction's result, or its gradient, in a shape that broadcasts against the input's."""
+    if not (isinstance(rank, int) and isinstance(out_rank, int)):
+        axes = ops.Reshape(from_start(indices, rank), [-1, 1])
+        is_reduced = ops.Any(ops.Equal(axes, ops.Range(0, rank, 1)), 0)
+        return ops.Reshape(reduced, ops.SelectV2(is_reduced, 1, shape))
     if out_rank in (0, rank):
         return reduced
     if out_rank == rank - 1:
@@ -209,7 +213,7 @@ def _mean_gradient(
     g: Value, reduction_indices: Value, input_shape: Value, input_rank: int, out_rank: int
 ) -> Value:
     sizes = input_shape
-    if out_rank:
+    if not isinstance(out_rank, int) or out_rank:
         sizes = ops.Gather(sizes, ops.Reshape(from_start(reduction_indices, input_rank), [-1]))
     share = shared(g, ops.Prod(sizes, 0))
     return _sum_gradient(share, reduction_indices, input_shape, input_rank, out_rank)

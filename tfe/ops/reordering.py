@@ -54,7 +54,8 @@ def transpose(x: Array, perm: Array) -> Array:
 
 def _undo(perm: Value, rank: int) -> Value:
     """Up to rank 2, every permutation is its own inverse."""
-    return perm if rank <= 2 else ops.InvertPermutation(from_start(perm, rank))
+    is_low = isinstance(rank, int) and rank <= 2
+    return perm if is_low else ops.InvertPermutation(from_start(perm, rank))
 
 
 gradient(

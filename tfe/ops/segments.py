@@ -92,7 +92,8 @@ def segment_mean(data: Array, ids: Array) -> Any:
 
 def _mean_gradient(g: Value, segment_ids: Value, data_rank: int) -> Value:
     counts = ops.SegmentSum(ops.OnesLike(segment_ids), segment_ids)
-    return ops.Gather(shared(g, ops.Reshape(counts, [-1] + [1] * (data_rank - 1))), segment_ids)
+    column = ops.PadV2([-1], [[0, data_rank - 1]], 1)
+    return ops.Gather(shared(g, ops.Reshape(counts, column)), segment_ids)
 
 
 gradient("SegmentMean", data=_mean_gradient, forward="linear")
@@ -116,7 +117,7 @@ def _sorted_shape(data: Static, ids: Static) -> Dims:
 
 def _spread(g: Value, segment_ids: Value, out_rank: int) -> Value:
     """For each id, the row of its segment. A negative id gets zeros."""
-    rows = ops.Pad(g, [[1, 0]] + [[0, 0]] * (out_rank - 1))
+    rows = ops.Pad(g, ops.Pad([[1, 0]], [[0, out_rank - 1], [0, 0]]))
     return ops.Gather(rows, ops.Maximum(cast(segment_ids, int64) + 1, 0))
 
 

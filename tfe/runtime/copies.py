@@ -9,6 +9,7 @@ from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
 from tfe.runtime.dtypes import resource
 from tfe.runtime.state import everywhere, observe, state
+from tfe.runtime.symbolic import escaped, refuse_value
 from tfe.runtime.tensor import Tensor
 
 
@@ -25,6 +26,8 @@ def transfer(
 
 def _move(tensor: Tensor, target: Device, spelling: str, is_gradient: bool) -> Tensor:
     source = tensor._kind.device
+    if source.is_symbolic:
+        escaped(tensor)
     if isinstance(target, Custom):
         return target.copy_on(tensor)
     if isinstance(source, Custom):
@@ -73,6 +76,8 @@ def on_cpu(tensor: Tensor) -> Tensor:
     if isinstance(device, Custom):
         return transfer(tensor, HOST)
     if not isinstance(device, Cpu):
+        if device.is_symbolic:
+            refuse_value(tensor)
         raise errors.InvalidArgumentError("a packed tensor has no single value; read its parts")
     return tensor
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from tfe.runtime import errors, names, plans
+from tfe.runtime import errors, late, names, plans
 from tfe.runtime.attrs import coerce, is_value
 from tfe.runtime.call import Call, infer
 from tfe.runtime.context import current_context
@@ -36,14 +36,14 @@ def execute(
             f"{op_name}: `inputs` must be a list, not a {type(inputs).__name__}"
         )
     given = dict(attrs or {})
-    arguments = _group(op, inputs, given)
+    arguments = group_inputs(op, inputs, given)
     tensors = convert_arguments(op, arguments, given)
     requested = state.device if device is None else str(names.parse_short(device))
     plan = find_plan(op, tensors, given, requested, (tuple(given), *_lengths(op, tensors)))
     return plans.launch(plan, flatten(op, tensors))
 
 
-def _group(op: OpDef, flat: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
+def group_inputs(op: OpDef, flat: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
     """Splits flat inputs into arguments. Lists of unknown length share what is left equally."""
     inputs = op.signature.inputs
     lengths = [_known_length(op, arg, attrs) for arg in inputs]
@@ -192,8 +192,14 @@ def _coerce_all(op: OpDef, attrs: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
+def _has_function(value: Any) -> bool:
+    return any(map(callable, value if isinstance(value, list | tuple) else [value]))
+
+
 def call_op(op: OpDef, arguments: Sequence[Any], attrs: Mapping[str, Any]) -> list[Any]:
     """Runs an op on arguments as `raw_ops` takes them. Returns an item for each output argument."""
     tensors = convert_arguments(op, arguments, attrs)
+    if op.expand and any(_has_function(attrs.get(name)) for name in op.function_attrs):
+        return late.call_with_functions(op, tensors, attrs)
     plan = find_plan(op, tensors, attrs, state.device, tuple(_lengths(op, tensors)))
     return plan.call.group_outputs(plans.launch(plan, flatten(op, tensors)))

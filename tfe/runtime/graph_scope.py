@@ -22,6 +22,7 @@ class Scope:
         """A `private` one keeps its named resources apart from all others in the context."""
         self.context = context
         self.functions = functions
+        self.gradients: dict[str, str] = {}  # The name of a function's gradient, by its own.
         self.prefix = f"scope{next(_numbers)}/" if private else ""  # Of its containers.
         self.soft_placement = False  # Whether a node's request for an absent device is dropped.
         self.programs: dict[Hashable, Any] = {}  # Of the functions that have been called.

@@ -14,6 +14,7 @@ from tfe.runtime.device import Device, Run
 from tfe.runtime.plans import Plan
 from tfe.runtime.policies import Policy
 from tfe.runtime.state import state
+from tfe.runtime.symbolic import SYMBOLIC
 from tfe.runtime.tensor import Kind, Tensor
 
 
@@ -22,6 +23,8 @@ def make_plan(call: Call) -> Plan:
     call.context.check_open()
     if call.op.expand and call.scope:
         return _split(call)
+    if any(kind.device is SYMBOLIC for kind in call.kinds):  # It is placed when its graph runs.
+        return _split(call) if call.op.expand else Plan(call, SYMBOLIC, SYMBOLIC.prepare(call))
     holder = _custom_device_of_inputs(call)
     requested = call.context.custom.get(call.requested)
     if holder and holder.callbacks._overrides("shall_pin_to_this_device"):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from tfe.runtime.call import Call
 from tfe.runtime.device import Device, Run
 from tfe.runtime.state import everywhere, observe, state
+from tfe.runtime.symbolic import SYMBOLIC
 from tfe.runtime.tensor import Tensor
 
 T = TypeVar("T")
@@ -40,10 +41,16 @@ def launch(plan: Plan, inputs: list[Tensor]) -> list[Tensor]:
     while plan.choose:
         plan = plan.choose(inputs)
     observers = state.observers
-    if not (observers or everywhere) or (plan.is_split and not state.tracing):
+    if not (observers or everywhere):
+        return plan.run(inputs)
+    if plan.is_split and not (state.tracing and plan.call.op.is_control_flow):
         return plan.run(inputs)
     if len(observers) == 1 and not everywhere:  # As under a tape, where small ops must stay quick.
         return observers[0].op(plan, inputs, partial(plan.run, inputs))
+    if state.tracing:  # Its outputs will be symbols whatever its inputs are, which tapes must know.
+        plan = plan.notes.get(SYMBOLIC) or plan.notes.setdefault(
+            SYMBOLIC, Plan(plan.call, SYMBOLIC, plan.run)
+        )
     return observe((*observers, *everywhere), "op", (plan, inputs), partial(plan.run, inputs))
 
 

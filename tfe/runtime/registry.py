@@ -65,6 +65,16 @@ class OpDef:
     def has_list_input(self) -> bool:
         return any(arg.is_list for arg in self.signature.inputs)
 
+    @cached_property
+    def function_attrs(self) -> list[str]:
+        return [attr.name for attr in self.signature.attrs.values() if attr.kind == "func"]
+
+    @cached_property
+    def is_control_flow(self) -> bool:
+        """Whether the ops that it runs depend on values, so that a trace must keep it whole."""
+        is_plain_call = self.name.endswith("PartitionedCall")
+        return bool(self.expand and self.function_attrs) and not is_plain_call
+
     def describe(self) -> str:
         """The signature, for people."""
         lines = [self.name + (" (stateful)" if self.stateful else "")]

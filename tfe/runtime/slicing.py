@@ -8,6 +8,7 @@ import numpy as np
 
 from tfe.runtime import dtypes, late
 from tfe.runtime.errors import BadTypeError, BadValueError
+from tfe.runtime.state import state
 
 if TYPE_CHECKING:
     from tfe.runtime.tensor import Tensor
@@ -27,7 +28,8 @@ def get_item(tensor: "Tensor", key: Any) -> "Tensor":
         for flag in flags:
             masks[flag] |= 1 << position
     # As tensors, so that the call finds its cached plan.
-    begins, ends, strides = map(late.to_tensor, np.array(bounds, np.int64).reshape(-1, 3).T)
+    rows = zip(*bounds, strict=True) if bounds else [()] * 3
+    begins, ends, strides = (late.to_tensor(row, dtypes.int64) for row in rows)
     result: Tensor = late.ops.StridedSlice(tensor, begins, ends, strides, **masks)
     return result
 
@@ -44,9 +46,12 @@ def _read(part: Any) -> tuple[int, int, int, list[str]]:
     return _index(part.start, 0), _index(part.stop, 0), _index(part.step, 1), flags
 
 
-def _index(value: Any, default: int = 0) -> int:
+def _index(value: Any, default: int = 0) -> Any:
+    """An int or, while tracing, an int64 tensor."""
     if value is None:
         return default
+    if state.tracing and hasattr(value, "_tensor") and value.dtype.is_integer:
+        return late.ops.Cast(value, dtypes.int64)
     if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value):
         raise BadTypeError(
             f"{value!r} is no index: use integers, slices, `...`, None or one boolean mask, "
@@ -56,6 +61,9 @@ def _index(value: Any, default: int = 0) -> int:
 
 
 def _select(tensor: "Tensor", mask: Any) -> "Tensor":
+    if state.tracing:  # The sizes may not be known.
+        picked: Tensor = late.ops.GatherNd(tensor, late.ops.Where(mask))
+        return picked
     if tuple(mask.shape) != tuple(tensor.shape[: mask.ndim]) or not mask.ndim:
         raise BadValueError(
             f"a mask of shape {mask.shape} does not fit a tensor of shape {tensor.shape}"

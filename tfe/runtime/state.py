@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -33,6 +33,16 @@ class Observer:
 
     def variable_used(self, variable: Any) -> None:
         """A Variable is about to be read on this thread."""
+
+    def creating_variable(self, value: "Tensor") -> AbstractContextManager["Tensor"]:
+        """The scope in which to make a Variable, which gives its first value."""
+        return nullcontext(value)
+
+    def custom_step(
+        self, inputs: list["Tensor"], results: list["Tensor"], step: Any
+    ) -> list["Tensor"]:
+        """The results of a function with a gradient of its own, or what stands for them."""
+        return results
 
 
 class _State(threading.local):

@@ -11,6 +11,7 @@
 #include "tensorflow/c/c_api_devices.h"
 #include "tensorflow/c/c_api_export.h"
 #include "tensorflow/c/c_api_functions.h"
+#include "tensorflow/c/c_api_gradients.h"
 #include "tensorflow/c/c_api_graph.h"
 #include "tensorflow/c/c_api_import.h"
 #include "tensorflow/c/c_api_macros.h"
