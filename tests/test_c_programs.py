@@ -14,6 +14,7 @@ PROGRAMS = [
     "process",
     "sessions",
     "gradients",
+    "tracing",
 ]
 TESTS = [
     (p, name)

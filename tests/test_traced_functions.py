@@ -4,11 +4,13 @@ import gc
 import threading
 import weakref
 from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import tfe
+from tests.helpers import example_plugin
 from tfe import raw_ops as ops
 from tfe.api.functions import MAX_TRACES
 from tfe.autodiff import ForwardAccumulator
@@ -44,6 +46,11 @@ def test_one_trace_for_each_signature():
     for value in [*distinct, *distinct, np.float32(2), np.ones(1, np.float32)]:
         f(value)
     assert f.traces == len(distinct)
+
+
+def test_a_value_that_could_change_unnoticed_is_refused():
+    with pytest.raises(TypeError, match="bad-argument"):
+        tfe.function(lambda options: options.size)(SimpleNamespace(size=1))
 
 
 def test_results_keep_their_nest():
@@ -269,3 +276,11 @@ def test_devices_inside_and_parallel_outside():
         parallel = ParallelDevice(["CPU:0", "CPU:1"])
         doubled = tfe.function(lambda x: x * 2)(parallel.pack([1.0, 2.0]))
         assert [*map(float, parallel.unpack(doubled))] == [2, 4]
+
+
+def test_a_plugin_forwards_the_call(capfd):
+    with tfe.Context():
+        tfe.load_plugin(example_plugin())
+        with tfe.device("CUSTOM:0"):
+            assert float(tfe.function(lambda x: x * 2)(tfe.constant(2.0))) == 4
+    assert "lambda_" in capfd.readouterr().out

@@ -17,6 +17,7 @@ from tfe.runtime import errors
 from tfe.runtime.attrs import to_shape
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dtypes import DType, as_dtype, float32
+from tfe.runtime.operators import Operators
 from tfe.runtime.static import Dims, show_dims
 from tfe.runtime.symbolic import Symbol
 from tfe.runtime.tensor import Tensor
@@ -101,6 +102,10 @@ class _Function:
             self._instances.setdefault(key, _Cache())
         return _Function(MethodType(self._func, instance), self._specs, self._instances[key])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has no traces, since those captured the original's variables."""
+        return function, (self._func, self._specs)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments, shapes = self._bind(args, kwargs)
         leaves = [
@@ -144,7 +149,7 @@ class _Function:
             f"{self._title!r} takes {spec}, but was given {found} [bad-argument]"
         )
 
-    def _describe(self, leaf: Any) -> Hashable:
+    def _describe(self, leaf: Any) -> Any:
         """What a trace depends on, of an argument."""
         if isinstance(leaf, Tensor):
             return Tensor, leaf.dtype
@@ -218,5 +223,7 @@ def _structure(value: Any) -> Hashable:
 
 def _is_known_by_identity(leaf: Any) -> bool:
     """As variables are, and objects that define no equality of their own."""
-    has_value = type(leaf).__hash__ not in (None, object.__hash__)
-    return bool(type(leaf).__weakrefoffset__) and not (has_value or isinstance(leaf, Tensor | set))
+    if isinstance(leaf, Operators):
+        return not isinstance(leaf, Tensor)
+    kind: Any = type(leaf)
+    return kind.__hash__ is object.__hash__ and bool(kind.__weakrefoffset__)

@@ -1,11 +1,11 @@
 """Joins the layers when `tfe` is imported, and acts on the environment's switches."""
 
-import importlib
 import os
 from typing import Any
 
 from tfe import ops
 from tfe.api.tracing import trace_until_exit
+from tfe.autodiff.rerun import symbolic_gradient
 from tfe.bridge import capsules, leaks, pointers
 from tfe.runtime import context, forking, late, registry
 
@@ -23,21 +23,9 @@ def _call_with_functions(*arguments: Any) -> list[Any]:
     return call_with_functions(*arguments)
 
 
-def _rerunning_step(*arguments: Any) -> Any:
-    from tfe.autodiff.calls import rerunning_step
-
-    return rerunning_step(*arguments)
-
-
-def _load_gradient_op(name: str | None) -> None:
-    """It runs a tape, so it cannot lie among the families of ops."""
-    if name in (None, "SymbolicGradient"):
-        importlib.import_module("tfe.autodiff.calls")
-
-
 def start() -> None:
-    late.call_with_functions, late.rerunning_step = _call_with_functions, _rerunning_step
-    registry.loaders += [ops.load, _load_gradient_op]
+    late.call_with_functions, late.symbolic_gradient = _call_with_functions, symbolic_gradient
+    registry.loaders.append(ops.load)
     pointers.install()
     capsules.install()
     forking.install()

@@ -14,7 +14,7 @@ from tfe.runtime.operators import Operators
 from tfe.runtime.raw import ops
 from tfe.runtime.resources import ANONYMOUS
 from tfe.runtime.shapes import TensorShape, show
-from tfe.runtime.state import Observer, state
+from tfe.runtime.state import Observer, scoped, state
 from tfe.runtime.symbolic import Symbol
 from tfe.runtime.tensor import Tensor, describe
 
@@ -135,7 +135,8 @@ class Variable(Operators):
 
     def __repr__(self) -> str:
         try:
-            return f"<tfe.Variable {self.name!r}: {describe(self.read_value())}>"
+            with scoped(observers=(), tracing=False):
+                return f"<tfe.Variable {self.name!r}: {describe(self.read_value())}>"
         except Exception as error:
             return f"<tfe.Variable {self.name!r}: unavailable: {error}>"
 

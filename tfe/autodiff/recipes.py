@@ -24,8 +24,8 @@ from types import CodeType
 from typing import Any
 
 from tfe.autodiff import tensors
+from tfe.autodiff.calls import rerunning_step
 from tfe.autodiff.steps import Step, UserStep, missing_step
-from tfe.runtime import late
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.dtypes import variant
@@ -43,7 +43,7 @@ def saver(plan: Plan, watched: tuple[bool, ...]) -> Save | None:
     """What makes the op's step from its inputs and outputs. None if no gradient can pass."""
     call, gradient = plan.call, plan.call.op.gradient
     if gradient is None and call.op.expand:  # Only a trace keeps such an op whole.
-        return partial(late.rerunning_step, call)
+        return partial(rerunning_step, call)
     if gradient is None:
         return lambda inputs, outputs: missing_step(call.op.name)
     if isinstance(gradient, Whole):

@@ -44,8 +44,8 @@ def add_gradients(
             if x.node not in nodes:
                 raise errors.InvalidArgumentError(f"no y depends on {x.node} [bad-gradient]")
         with walk.active():
-            for y, weight in zip(ys, weights or [None] * len(ys), strict=True):
-                walk.seed(y, weight)
+            for index, y in enumerate(ys):
+                walk.seed(y, weights[index] if weights else None)
             return walk.back(schedule.in_order(nodes, ()), xs)
 
 

@@ -7,6 +7,7 @@ from tfe.ops._declare import composite, op
 from tfe.ops._gradients import gradient, not_differentiable
 from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import merge, shape_rule
+from tfe.runtime import late
 from tfe.runtime.call import Call
 from tfe.runtime.device import Run
 from tfe.runtime.dtypes import Array, DType
@@ -159,3 +160,24 @@ def while_loop(call: Call) -> Run:
 def _loop_shapes(inputs: list[Static], *, output_shapes: Any) -> list[Holding]:
     shapes = _stated(output_shapes, len(inputs)) if output_shapes else [x.shape for x in inputs]
     return [Holding(shape, x.contents) for shape, x in zip(shapes, inputs, strict=True)]
+
+
+@composite(
+    "SymbolicGradient",
+    "input: Tin",
+    "output: Tout",
+    "Tin: list(type) >= 1; Tout: list(type) >= 1; f: func",
+)
+def symbolic_gradient(call: Call) -> Run:
+    run: Run = late.symbolic_gradient(call)
+    return run
+
+
+@shape_rule("SymbolicGradient")
+def _gradient_shapes(inputs: list[Static], *, Tout: tuple[DType, ...]) -> list[Dims]:
+    if len(inputs) < len(Tout):
+        raise InvalidArgumentError("it has more outputs than inputs")
+    return [
+        x.contents[0].shape if x.dtype is not dtype and x.contents else x.shape
+        for x, dtype in zip(inputs, Tout, strict=False)
+    ]

@@ -12,7 +12,7 @@ to_tensor: Callable[..., Any]  # runtime/convert.py
 copy_tensor: Callable[..., Any]  # runtime/copies.py
 read_tensor: Callable[..., Any]  # runtime/copies.py
 call_with_functions: Callable[..., list[Any]]  # api/startup.py
-rerunning_step: Callable[..., Any]  # api/startup.py
+symbolic_gradient: Callable[..., Any]  # api/startup.py
 to_capsule: Callable[..., Any]  # bridge/capsules.py
 dlpack_device: Callable[[Any], tuple[int, int]]  # bridge/capsules.py
 to_pointer: Callable[[Any], int]  # bridge/pointers.py
