@@ -176,6 +176,10 @@ def _call(boundary: Boundary, function: Function, prefix: str) -> str:
     )
 
 
+# What is filled in by calls that take no status, and so keeps their mistakes for later.
+_DESCRIPTIONS = ("TF_OperationDescription", "TF_ImportGraphDefOptions")
+
+
 def _entry_point(boundary: Boundary, function: Function) -> str:
     name, result = function.name, function.result
     status, arguments = boundary.status(function), boundary.arguments(function)
@@ -184,7 +188,7 @@ def _entry_point(boundary: Boundary, function: Function) -> str:
         body.append(f'use_status((Ref){status.name}, "{status.name}");')
     elif name.startswith(("TFE_OpSetAttr", "TFE_OpAddAttrs")):
         body.append(f"call.op = (Ref){arguments[0].name};")
-    describes = bool(arguments) and boundary.kind(arguments[0].type) == "TF_OperationDescription"
+    describes = bool(arguments) and boundary.kind(arguments[0].type) in _DESCRIPTIONS
     if describes:
         body.append(f"call.description = (Ref){arguments[0].name};")
     # Arrays come last, since a length may lie behind a pointer that is checked itself.

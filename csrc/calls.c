@@ -35,7 +35,8 @@ static bool is_first(const char* function, TF_Code code, const char* message) {
 }
 
 static void report(Call* call, TF_Code code, const char* message) {
-  if (record_of_kind(call->description, KIND_TF_OperationDescription))
+  if (record_of_kind(call->description, KIND_TF_OperationDescription) ||
+      record_of_kind(call->description, KIND_TF_ImportGraphDefOptions))
     spoil_description(call->description, message);
   Status* status = tfe_record(call->status);
   if (status) {

@@ -222,7 +222,7 @@ TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice
 TFE_UPCALL Ref handle_on_device(Ref context, const char* device_name, Ref tensor);
 TFE_UPCALL void* host_pointer(Ref handle);
 
-// Keeps a mistake for TF_FinishOperation to report.
+// Keeps a mistake for TF_FinishOperation, or an import, to report.
 TFE_UPCALL void spoil_description(Ref description, const char* message);
 
 // With TFE_DEBUG: where a record was made or deleted.

@@ -126,6 +126,29 @@ def test_empty_shape_of_an_old_placeholder_is_unknown(producer, shape):
     assert load(f"{text} versions {{ producer: {producer} }}").output("x").shape == shape
 
 
+def test_one_value_for_a_huge_shape_is_stored_once():
+    value = "tensor { dtype: DT_FLOAT tensor_shape { dim { size: 400000000 } } float_val: 3 }"
+    graph = load(node("x", "Const", more=DTYPE + attr("value", value)))
+    assert graph.node("x").attrs["value"]._array().strides == (0,)
+    assert exporting.graph_def(graph).ByteSize() < 200
+
+
+def test_a_branch_on_a_parallel_device_needs_its_components_to_agree():
+    floats = "list { type: DT_FLOAT }"
+    attrs = attr("Tcond", "type: DT_FLOAT") + attr("Tin", floats) + attr("Tout", floats)
+    attrs += attr("then_branch", 'func { name: "f" }') + attr("else_branch", 'func { name: "g" }')
+    library = function("f", "Neg")[:-1] + function("g", "Exp").removeprefix("library {")
+    graph = load(X + node("c", "Abs", "x") + node("y", "If", "c", "x", more=attrs) + library)
+    feeds, fetches = [graph.output("x")], [graph.output("y")]
+    with tfe.Context(cpus=2) as context:
+        parallel = tfe.devices.ParallelDevice(["CPU:0", "CPU:1"], "CUSTOM:0")
+        session = Session(graph, context, device=parallel.name)
+        (y,) = session.run(feeds, [parallel.pack([2.0, -2.0])], fetches)
+        assert [part.numpy() for part in parallel.unpack(y)] == [-2, 2]
+        with pytest.raises(errors.UnimplementedError, match="condition differs"):
+            session.run(feeds, [parallel.pack([2.0, 0.0])], fetches)
+
+
 def test_stated_shapes_are_used():
     stated = attr("_output_shapes", "list { shape { dim { size: 2 } } }")
     assert load(node("x", "Placeholder", more=DTYPE + stated)).output("x").shape == (2,)
@@ -170,6 +193,8 @@ def test_long_chain_in_reverse_order():
     assert evaluate(load(message.SerializeToString()), f"n{count}") == 3
 
 
-@pytest.mark.parametrize("name", ["split_calls", "foreign_operations", "op_lists"])
+@pytest.mark.parametrize(
+    "name", ["split_calls", "foreign_operations", "refused_option_fails_the_import", "op_lists"]
+)
 def test_from_c(name):
     run(build("tests/c/functions.c"), name)

@@ -147,6 +147,15 @@ def test_one_run_may_dequeue_what_it_enqueues(g, session):
     assert fetch(session, g("Neg", dequeue), targets=[enqueue]) == -7
 
 
+def test_a_constant_passes_on_its_control_inputs(g, session):
+    dequeue, enqueue = queue_ops(g)
+    size = g("QueueSizeV2", enqueue.inputs[0])
+    later = g("Const", value=tfe.constant(1), dtype=tfe.int32, after=[enqueue])
+    handle = session.begin_partial_run([], [later, dequeue], [])
+    session.continue_partial_run(handle, [], [], [later], [])
+    assert fetch(session, size) == 1
+
+
 def test_a_failure_wakes_the_runs_other_waits(g, session):
     (first, _), (second, _) = queue_ops(g), queue_ops(g)
     with pytest.raises(tfe.errors.InvalidArgumentError, match="bad-feed"):

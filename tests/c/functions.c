@@ -72,6 +72,26 @@ TEST(foreign_operations) {
   TF_DeleteGraph(graph);
 }
 
+TEST(refused_option_fails_the_import) {
+  TF_Graph* graph = TF_NewGraph();
+  TF_ImportGraphDefOptions* options = TF_NewImportGraphDefOptions();
+  TF_ImportGraphDefOptionsAddInputMapping(options, "x", 0, (TF_Output){NULL, 0});
+  TF_ImportGraphDefOptionsAddReturnOperation(options, NULL);
+  import_into(graph, options);
+  FAILS(TF_INVALID_ARGUMENT, "AddInputMapping", "null-pointer");
+  CHECK(!TF_GraphOperationByName(graph, "x"));
+  TF_DeleteGraph(graph);
+
+  graph = new_graph();
+  options = TF_NewImportGraphDefOptions();
+  TF_ImportGraphDefOptionsSetPrefix(options, "again");
+  TF_Output absent = {TF_GraphOperationByName(graph, "y"), 1};
+  TF_ImportGraphDefOptionsAddInputMapping(options, "x", 0, absent);
+  import_into(graph, options);
+  FAILS(TF_INVALID_ARGUMENT, "AddInputMapping", "bad-index");
+  TF_DeleteGraph(graph);
+}
+
 TEST(op_lists) {
   TF_Buffer* lists[] = {TF_GetAllOpList(), TF_GetAllRegisteredKernels(status)};
   for (int i = 0; i < 2; i++) {

@@ -65,6 +65,35 @@ TEST(null_foreign_and_stale_operations) {
   TF_DeleteSession(session, status);
 }
 
+TEST(writing_to_a_result_changes_nothing_else) {
+  graph = TF_NewGraph();
+  TF_SessionOptions* session_options = TF_NewSessionOptions();
+  TF_Session* session = TF_NewSession(graph, session_options, status);
+  TF_DeleteSessionOptions(session_options);
+  const char text[] =
+      "node { name: 'c' op: 'Const' attr { key: 'dtype' value { type: DT_FLOAT } }"
+      "  attr { key: 'value' value { tensor { dtype: DT_FLOAT float_val: 3 } } } }";
+  TF_ImportGraphDefOptions* options = TF_NewImportGraphDefOptions();
+  TF_GraphImportGraphDef(graph, &(TF_Buffer){text, strlen(text), NULL}, options, status);
+  OK();
+  TF_DeleteImportGraphDefOptions(options);
+  TF_Output c = {TF_GraphOperationByName(graph, "c"), 0};
+  TF_Output wanted[] = {c, add_node("Identity", "same", &c)};
+  for (int run = 0; run < 2; run++) {
+    TF_Tensor* results[2];
+    TF_SessionRun(session, NULL, NULL, NULL, 0, wanted, results, 2, NULL, 0, NULL, status);
+    OK();
+    for (int i = 0; i < 2; i++) {
+      float* value = TF_TensorData(results[i]);
+      CHECK(*value == 3);
+      *value = 0;
+      TF_DeleteTensor(results[i]);
+    }
+  }
+  TF_DeleteSession(session, status);
+  TF_DeleteGraph(graph);
+}
+
 TEST(partial_run_outlives_its_session) {
   TF_Session* session = new_session(NULL, NULL);
   const char* handle;

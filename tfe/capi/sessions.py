@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfe.bridge.arrays import aligned_copy
 from tfe.bridge.library import Pointer, ffi, read_buffer
 from tfe.bridge.marshal import Outputs
 from tfe.capi import graphs
@@ -100,12 +101,15 @@ def run_timeout(run_options: Pointer) -> float:
     return max(0.0, float(protos.parse("RunOptions", data, "`run_options`").timeout_in_ms) / 1000)
 
 
+def _private_copy(tensor: Tensor) -> Tensor:
+    """The caller may write to a result, which could be a constant, a variable's value or a feed."""
+    array = tensor._array()
+    return tensor if array.dtype.hasobject else Tensor(aligned_copy(array), tensor._kind)
+
+
 def _deliver(tensors: Sequence[Tensor], results: Outputs) -> None:
     """All are read before any is handed over, so that a failure leaks none."""
-    on_host = [copies.on_cpu(tensor) for tensor in tensors]
-    for tensor in on_host:
-        tensor._array()
-    results.fill(on_host)
+    results.fill([_private_copy(copies.on_cpu(tensor)) for tensor in tensors])
 
 
 def TF_SessionRun(

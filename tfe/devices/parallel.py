@@ -7,6 +7,8 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from tfe.autodiff.custom import custom_gradient
 from tfe.devices._threads import run_together
 from tfe.runtime import errors
@@ -123,6 +125,19 @@ class ParallelDevice(CustomDevice):
     def _gather(self, part: Tensor, target: str) -> Tensor:
         inner = self.context.custom_device(part.device)
         return inner.copy_gradient_from_device(part, target) if inner else _put(part, target)
+
+    def read_condition(self, tensor: Tensor) -> Tensor:
+        parts = [self._condition(part) for part in self.unwrap(tensor).tensors]
+        if not all(np.array_equal(part, parts[0]) for part in parts):
+            raise errors.UnimplementedError(
+                f"a condition differs between the components of {self.name}, which must all go "
+                "the same way when they run a graph op by op"
+            )
+        return parts[0]
+
+    def _condition(self, part: Tensor) -> Tensor:
+        inner = self.context.custom_device(part.device)
+        return inner.read_condition(part) if inner else part
 
     def shape(self, data: _Parts) -> Sequence[int]:
         shapes = [part.shape for part in data.tensors]

@@ -39,6 +39,11 @@ class Options:
     # fails when it is run if `op_list` describes the op, and else is left out with all its users.
     roots: Sequence[str] | None = None
     op_list: Any = None
+    mistake: str = ""
+
+    def spoil(self, mistake: str) -> None:
+        """Makes the import fail, with the first mistake: the others may follow from it."""
+        self.mistake = self.mistake or mistake
 
 
 class Results(NamedTuple):
@@ -77,6 +82,8 @@ def _check_versions(versions: Any) -> None:
 
 
 def _check_options(graph: Graph, options: Options) -> None:
+    if options.mistake:
+        raise errors.InvalidArgumentError(options.mistake)
     for node in options.control_dependencies:
         graph.check_owns("a control dependency", node)
     for (name, index), value in options.input_map.items():

@@ -83,7 +83,8 @@ class Program:
         return len(self.initial) - 1
 
     def _add(self, node: Node) -> None:
-        value = node.attrs["value"] if node.op.name == "Const" else None
+        # A constant that follows other nodes stays a step, so that its users follow them too.
+        value = node.attrs["value"] if node.op.name == "Const" and not node.control_inputs else None
         if isinstance(value, Tensor) and value.dtype is node.attrs["dtype"]:
             self._positions.setdefault(node.outputs[0], self._new_position(value))
             return

@@ -59,7 +59,7 @@ class Planner:
             call.node = f"{self.scope.prefix}{step.node.name}"
             plan = make_plan(call)
             is_named = not kinds and attrs.get("shared_name", ANONYMOUS) != ANONYMOUS
-            self._plans[key] = self._made_once(step.node, plan) if is_named else plan
+            self._plans.setdefault(key, self._made_once(step.node, plan) if is_named else plan)
         return self._plans[key]
 
     def _attrs(self, step: Step) -> dict[str, Any]:

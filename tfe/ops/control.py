@@ -9,6 +9,7 @@ from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import merge, shape_rule
 from tfe.runtime import late
 from tfe.runtime.call import Call
+from tfe.runtime.custom import deciding_value
 from tfe.runtime.device import Run
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
@@ -76,7 +77,7 @@ def _call_shapes(args: list[Static], *, Tout: tuple[DType, ...]) -> list[Dims]:
 
 def _is_true(tensor: Tensor) -> bool:
     """A scalar is true unless it is zero or an empty string, and any other unless it is empty."""
-    array = tensor._array()
+    array = deciding_value(tensor)._array()
     return bool(array.size if array.ndim else array.item())
 
 
@@ -104,7 +105,7 @@ def case(call: Call) -> Run:
     branches = [callee(call, function, call.output_dtypes) for function in call.attrs["branches"]]
 
     def run(inputs: list[Tensor]) -> list[Tensor]:
-        array = inputs[0]._array()
+        array = deciding_value(inputs[0])._array()
         if array.ndim:
             problem = f"'branch_index' must be a scalar, but has the shape {show(array.shape)}"
             raise InvalidArgumentError(f"{call.op.name}: {problem}")

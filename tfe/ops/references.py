@@ -66,7 +66,7 @@ def assign(call: Call) -> Run:
     declared = call.attrs.get("_declared") if call.attrs["validate_shape"] else None
 
     def run(inputs: list[Tensor]) -> list[Tensor]:
-        if is_known(declared) and not has_value(inputs[:1])[0]:
+        if is_known(declared) and declared != inputs[1].shape and not has_value(inputs[:1])[0]:
             merge(declared, inputs[1].shape)
         return write(inputs) or inputs[:1]
 

@@ -64,6 +64,10 @@ class CustomDevice:
         """Sends a gradient back to where a tensor came from, if that is more than a copy."""
         return self.copy_tensor_from_device(tensor, target_device_name)
 
+    def read_condition(self, tensor: Tensor) -> Tensor:
+        """What If, Case and While go by, if a tensor on this device has more than one value."""
+        return tensor
+
     def delete_device(self) -> None:
         """Runs exactly once: when registration fails, or the context closes."""
 
@@ -114,6 +118,12 @@ class CustomDevice:
 
     def _overrides(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not getattr(CustomDevice, name)
+
+
+def deciding_value(tensor: Tensor) -> Tensor:
+    """One value that can be read, for control flow to go by."""
+    device = tensor._kind.device
+    return device.callbacks.read_condition(tensor) if isinstance(device, Custom) else tensor
 
 
 class Custom(Device):

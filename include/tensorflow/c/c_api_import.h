@@ -15,6 +15,7 @@ extern "C" {
 #endif
 
 // Options copy their strings. Names in them are the GraphDef's own, without any prefix.
+// If a call that sets one is refused, every import with those options fails with that cause.
 typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
 
 TF_CAPI_EXPORT TF_ImportGraphDefOptions* TF_NewImportGraphDefOptions(void);
