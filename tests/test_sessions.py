@@ -191,7 +191,7 @@ def test_nodes_run_on_custom_devices(g, context):
     y = g("Neg", g("Square", assign), device="/device:CPU:0")
     assert fetch(Session(g, context), y) == -4
     assert [line.split()[1].partition("(")[0] for line in lines] == [
-        *("VarHandleOp", "AssignVariableOp", "ReadVariableOp", "Square")
+        *("VarHandleOp", "VarIsInitializedOp", "AssignVariableOp", "ReadVariableOp", "Square")
     ]
 
 
