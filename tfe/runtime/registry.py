@@ -49,6 +49,7 @@ class OpDef:
         self.samples = samples
         self.gradient: Rules | Whole | None = None
         self.kernels: list[Kernel] = []  # The last that fits is used.
+        self.plugin_kernels: list[Any] = []  # Each is a PluginKernel.
         self.shape_rule: Callable[..., Any] | None = None  # As tfe/ops/_shapes.py describes.
         # For an op that is made of other ops, in place of kernels: gives the Run for a Call.
         self.expand: Callable[[Any], Any] | None = None
