@@ -11,7 +11,7 @@ import tfe
 from tfe.graph import program
 from tfe.graph.graph import Graph, inferred_attrs
 from tfe.graph.session import Session
-from tfe.runtime.attrs import coerce
+from tfe.runtime.attrs import NameAttrs, coerce
 
 F = tfe.float32
 
@@ -156,6 +156,13 @@ def test_a_constant_passes_on_its_control_inputs(g, session):
     assert fetch(session, size) == 1
 
 
+def test_one_run_may_enqueue_for_a_call_that_dequeues(g, session):
+    queue = g("FIFOQueueV2", component_types=[F])
+    take = NameAttrs("QueueDequeueV2", {"component_types": (F,)})
+    dequeue = g("StatefulPartitionedCall", [queue], Tout=[F], f=take)
+    assert fetch(session, dequeue, targets=[g("QueueEnqueueV2", queue, [g.constant(7.0)])]) == 7
+
+
 def test_a_failure_wakes_the_runs_other_waits(g, session):
     (first, _), (second, _) = queue_ops(g), queue_ops(g)
     with pytest.raises(tfe.errors.InvalidArgumentError, match="bad-feed"):
@@ -191,7 +198,7 @@ def test_nodes_run_on_custom_devices(g, context):
     y = g("Neg", g("Square", assign), device="/device:CPU:0")
     assert fetch(Session(g, context), y) == -4
     assert [line.split()[1].partition("(")[0] for line in lines] == [
-        *("VarHandleOp", "VarIsInitializedOp", "AssignVariableOp", "ReadVariableOp", "Square")
+        *("VarHandleOp", "AssignVariableOp", "ReadVariableOp", "Square")
     ]
 
 
@@ -209,3 +216,9 @@ def test_a_seeded_node_has_a_stream_of_its_own(g, context):
     assert np.array_equal(fetch(session, b), first)
     assert not np.array_equal(fetch(session, a), first)
     assert np.array_equal(fetch(Session(g, context), a), first)
+
+
+def test_symbolic_gradient_differentiates_what_it_names(g, session):
+    values = [g.constant(3.0), g.constant(0.5)]
+    (gradient,) = g("SymbolicGradient", values, Tout=[F], f="Square").node.outputs
+    assert fetch(session, gradient) == 3

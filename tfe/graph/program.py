@@ -35,7 +35,7 @@ class Program:
             self._add(node)
         self.results = [self._value_of(output, output.node) for output in fetches]
         self._mark_dead_values()
-        self._has_several_waits = sum(step.op.waits for step in self.steps) > 1
+        self._has_several_waits = sum(step.waits for step in self.steps) > 1
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         values = self.initial.copy()

@@ -35,6 +35,12 @@ class Step:
         self.dead: list[int] = []  # The values that no later step needs.
         self.plan: Plan | None = None  # The last that was used.
 
+    @property
+    def waits(self) -> bool:
+        """Whether it may block until another step has run. A call that is given a queue may."""
+        makers = (source.node.op.name for source in self.node.inputs)
+        return self.op.waits or bool(self.op.expand and "FIFOQueueV2" in makers)
+
 
 class Planner:
     """Makes the plans of a program's steps. Steps that are alike share one."""

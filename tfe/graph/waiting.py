@@ -47,7 +47,7 @@ def run_around_waits(
             while sorter.is_active():
                 ready = sorted(sorter.get_ready(), key=rank.__getitem__)
                 for step in ready:
-                    if step.op.waits:
+                    if step.waits:
                         threading.Thread(target=wait_in, args=(step,), daemon=True).start()
                     else:
                         run(step)
