@@ -260,7 +260,8 @@ typedef struct SE_PlatformRegistrationParams {
   TF_OFFSET_OF_END(SE_PlatformRegistrationParams, destroy_platform_fns)
 
 // The plugin defines this. It is called once in a process.
-void SE_InitPlugin(SE_PlatformRegistrationParams* params, TF_Status* status);
+__attribute__((visibility("default"))) void SE_InitPlugin(SE_PlatformRegistrationParams* params,
+                                                          TF_Status* status);
 
 #ifdef __cplusplus
 }
