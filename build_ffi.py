@@ -38,6 +38,10 @@ LINK_FLAGS = [
     "-lm",
 ]
 
+# Programs and plugins that were linked to TensorFlow ask for these files, and for these versions.
+STAND_INS = ["libtensorflow.so.2", "libtensorflow_cc.so.2", "libtensorflow_framework.so.2"]
+SYMBOL_VERSIONS = "tensorflow {}; VERS_1.0 {};"
+
 
 def build_library(folder: Path, extra_flags: Sequence[str] = ()) -> None:
     boundary = entry_points.Boundary(read_api())
@@ -57,6 +61,20 @@ def build_library(folder: Path, extra_flags: Sequence[str] = ()) -> None:
         output = ["-o", str(folder / "libtfe.tmp")]
         subprocess.run([*compiler(), *flags, *map(str, sources), *LINK_FLAGS, *output], check=True)
     (folder / "libtfe.tmp").replace(folder / "libtfe.so")  # Running programs keep the old file.
+
+
+def build_stand_ins(folder: Path) -> None:
+    """Empty libraries that depend on the libtfe.so in `folder`, kept off its search path."""
+    target = folder / "tensorflow"
+    target.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        versions, output = Path(scratch, "versions"), Path(scratch, "output")
+        versions.write_text(SYMBOL_VERSIONS)
+        command = [*compiler(), "-shared", "-nostdlib", f"-Wl,--version-script,{versions}"]
+        command += ["-Wl,--no-as-needed,-z,noexecstack,-rpath,$ORIGIN/..", f"-L{folder}", "-ltfe"]
+        for name in STAND_INS:
+            subprocess.run([*command, f"-Wl,-soname,{name}", "-o", str(output)], check=True)
+            output.replace(target / name)
 
 
 def write_module_source(path: Path) -> None:

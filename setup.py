@@ -19,6 +19,7 @@ class BuildNative(build_ext):
         in_place = self.inplace or self.editable_mode
         package = (ROOT if in_place else Path(self.build_lib)) / "tfe"
         build_ffi.build_library(package / "lib")
+        build_ffi.build_stand_ins(package / "lib")
         shutil.rmtree(package / "include", ignore_errors=True)
         shutil.copytree(ROOT / "include", package / "include")
         if in_place:

@@ -62,7 +62,9 @@ def read_api() -> Api:
     functions: list[Function] = []
     types = ""
     for header, text in _preprocess():
-        functions += [_function(match, header) for match in FUNCTION.finditer(text)]
+        # Variable arguments cannot be forwarded, so csrc/ defines such a function whole.
+        fixed = (match for match in FUNCTION.finditer(text) if "..." not in match[4])
+        functions += [_function(match, header) for match in fixed]
         types += re.sub(r"__attribute__[^;]*;", "", FUNCTION.sub("", text))
     enums = {}
     for body, name in re.findall(r"typedef enum \w* ?\{([^}]*)\} (\w+);", types):

@@ -220,7 +220,9 @@ TFE_UPCALL Name* run_op(Ref op, TFE_ARRAY(size) const char* signature, size_t si
 TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice* callbacks,
                            void* info);
 TFE_UPCALL Ref handle_on_device(Ref context, const char* device_name, Ref tensor);
-TFE_UPCALL void* host_pointer(Ref handle);
+TFE_UPCALL void* memory_pointer(Ref handle);
+TFE_UPCALL Name* backing_device(Ref handle);
+TFE_UPCALL Ref parse_tensor(const TF_Buffer* proto);
 
 // Keeps a mistake for TF_FinishOperation, or an import, to report.
 TFE_UPCALL void spoil_description(Ref description, const char* message);

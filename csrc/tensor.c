@@ -219,3 +219,14 @@ void impl_TF_TensorBitcastFrom(Tensor* from, TF_DataType dtype, Tensor* to, cons
     tfe_release_storage(old);
   }
 }
+
+void impl_TF_TensorFromProto(const TF_Buffer* from, Tensor* to) {
+  Tensor* parsed = tfe_record(parse_tensor(from));
+  if (!parsed) return;
+  Storage* old = to->storage;
+  to->storage = share(parsed->storage);
+  to->dtype = parsed->dtype;
+  set_shape(to, parsed->dims, parsed->rank);
+  impl_TF_DeleteTensor(parsed);
+  tfe_release_storage(old);
+}

@@ -107,6 +107,7 @@ ADJUSTMENTS = {
     "TF_GraphToFunctionWithControlOutputs": ["opts = NULL;"],
     "TF_DeletePRunHandle": ["handle = NULL;"],
     "TFE_DeleteContext": ["if (ctx == context) ctx = NULL;"],
+    "TFE_GetConfigKeyValue": ["timeout_in_ms = 1;"],
     "TFE_Execute": ["*num_retvals = number_argument();"],
     "TFE_CreatePackedTensorHandle": ["*num_handles = number_argument();"],
     "TFE_NewCustomDeviceTensorHandle": ["data = filled(1, 1, 1), live_tensors++;"],
@@ -170,7 +171,7 @@ def test_every_declared_function_has_a_body():
     symbols = subprocess.check_output(
         ["nm", "-D", "--defined-only", PACKAGE / "lib" / "libtfe.so"], text=True
     )
-    assert set(re.findall(r" (TFE?_\w+)", symbols)) == {
+    assert set(re.findall(r" (TFE?_\w+)", symbols)) - {"TF_Log", "TF_VLog", "TF_DVLog"} == {
         function.name for function in BOUNDARY.exported
     }
 

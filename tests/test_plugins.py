@@ -10,7 +10,7 @@ import tfe
 from tests.helpers import LOCAL, SANITIZED, build, example_plugin, run, run_python
 from tfe import errors
 from tfe.bridge.library import PACKAGE, ffi, lib
-from tfe.plugins.libraries import open_library
+from tfe.plugins import loading
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -87,7 +87,8 @@ def test_exception_comes_back_through_a_c_device():
 
 
 def negate_in_c(context, tensor, device):
-    negate = open_library(str(build("tests/plugins/client.c", shared=True))).negate
+    client = loading.load_op_library(str(build("tests/plugins/client.c", shared=True)))
+    negate = ctypes.CDLL(client.path).negate
     negate.restype = pointer = ctypes.c_void_p
     status, handle = lib.TF_NewStatus(), tensor.as_pointer()
     result = negate(

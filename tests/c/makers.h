@@ -82,5 +82,7 @@ static const char* checkpoint_prefix(void) {
 
 MAKER(TF_CheckpointReader, TF_NewCheckpointReader(checkpoint_prefix(), status))
 
+MAKER(TF_Library, TF_LoadLibrary("libm.so.6", status))
+
 #include "graph_makers.h"
 #include "tracing_makers.h"

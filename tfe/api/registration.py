@@ -17,9 +17,9 @@ def load_plugin(path: str | os.PathLike[str], options: str = "") -> list[str]:
             f"a plugin's options are a string, not a {type(options).__name__}"
         )
     context = current_context()
-    before = context.custom
+    before = context.list_devices()
     loading.load(context, os.fsdecode(path), options)
-    return [name for name in context.custom if name not in before]
+    return [name for name in context.list_devices() if name not in before]
 
 
 def register_custom_device(device: Any, device_name: str, device_info: Any = None) -> str:

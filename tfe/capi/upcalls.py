@@ -1,13 +1,14 @@
 """csrc/records.h: what the functions that are written in C ask of Python."""
 
 from tfe.bridge import arrays, leaks, objects
-from tfe.bridge.library import Pointer, ffi, fill_buffer, intern
-from tfe.capi.handles import plain_host_tensor
+from tfe.bridge.library import Pointer, ffi, fill_buffer, intern, lib, record, read_buffer
+from tfe.capi.handles import plain_tensor
 from tfe.plugins import custom_device
-from tfe.runtime import names, registry
-from tfe.runtime.cpu import Cpu
+from tfe.runtime import copies, dtypes, names, registry
+from tfe.runtime.accelerator import Accelerator, DeviceArray
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.process import finish_work, write_reports
+from tfe.runtime.tensor import Tensor
 
 __all__ = ["finish_work", "write_reports"]
 
@@ -18,6 +19,13 @@ def look_up_op(context: int, text: str) -> Pointer:
     name.list_inputs = sum(1 << index for index, arg in enumerate(inputs) if arg.is_list)
     name.is_op = op is registry.find(text)  # A function is one context's, and may be removed.
     return name
+
+
+def parse_tensor(buffer: Pointer) -> int:
+    from tfe.io import attr_values, graph_messages  # Protobuf is slow to import.
+
+    message = graph_messages.parse("TensorProto", read_buffer(buffer), "`from`")
+    return arrays.to_c(attr_values.read_tensor(message))
 
 
 def parse_device_name(text: str) -> Pointer:
@@ -32,17 +40,34 @@ def add_device(context: int, name: str, callbacks: Pointer, info: Pointer) -> No
 
 def handle_on_device(context: int, name: str, ref: int) -> int:
     device = objects.table[context].exact_device(name)
-    if not isinstance(device, Cpu):
+    if not device.is_physical:
         raise InvalidArgumentError(
             f"{name} is a custom device; use TFE_NewCustomDeviceTensorHandle [wrong-device]"
         )
+    source = record("Tensor", ref)
+    dtype = dtypes.BY_ENUM[source.dtype]
+    if isinstance(device, Accelerator) and dtype not in dtypes.OBJECTS:
+        storage = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
+        memory = device.borrow(int(ffi.cast("uintptr_t", storage.data)), storage.size, storage)
+        array = DeviceArray(memory, tuple(ffi.unpack(source.dims, source.rank)), dtype._numpy)
+        return objects.handle_for(Tensor(array, device.kind(dtype)))
     tensor = arrays.from_c(ref)
     return objects.handle_for(tensor._moved(device.kind(tensor.dtype)))
 
 
-def host_pointer(handle: int) -> Pointer:
-    array = arrays.expose(plain_host_tensor(objects.tensor_of(handle)))
-    return ffi.cast("void*", arrays.address_of(array))
+def memory_pointer(handle: int) -> Pointer:
+    tensor = plain_tensor(objects.tensor_of(handle))
+    if isinstance(tensor._value, DeviceArray):
+        tensor._value.memory.device.synchronize()  # The caller cannot order its work after ours.
+        return ffi.cast("void*", tensor._value.memory.address)
+    return ffi.cast("void*", arrays.address_of(arrays.expose(tensor)))
+
+
+host_pointer = memory_pointer
+
+
+def backing_device(handle: int) -> Pointer:
+    return intern(copies.backing_device(objects.tensor_of(handle)).name)
 
 
 def spoil_description(description: int, message: str) -> None:

@@ -1,113 +1,147 @@
-"""Opening a plugin's shared library so that its TF_* calls reach tfe, and no one else's do."""
+"""Plugins' files, and those parts of them that serve the whole process and so start only once."""
 
-import ctypes
 import os
-import stat
-import struct
-from functools import cache
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
-from tfe.bridge.library import PACKAGE
-from tfe.runtime import errors
+from tfe.bridge.library import ffi
+from tfe.plugins import elf, linker, needs, undo
+from tfe.runtime import errors, process
+from tfe.runtime.registry import OpDef
 
-_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
-_SEGMENT = struct.Struct("<IIQQQQQQ")
-_LOAD, _DYNAMIC, _STACK = 1, 2, 0x6474E551
-_NEEDED, _STRINGS, _SYMBOLS, _STRINGS_SIZE, _SYMBOL_SIZE = 1, 5, 6, 10, 11
-_LIBTFE = "libtfe.so"  # Already loaded, so the loader knows it by this name.
-
-
-def open_library(path: str) -> ctypes.CDLL:
-    """`path` is absolute. The library stays loaded, since handles may point into it."""
-    _check_file(path)
-    try:
-        return _open(path)
-    except OSError as error:
-        raise errors.InvalidArgumentError(f"cannot load {path!r}: {error} [bad-plugin]") from None
+CUSTOM_DEVICES, ACCELERATOR = "TFE_InitPlugin", "SE_InitPlugin"
+KERNELS, FILESYSTEMS = "TF_InitKernel", "TF_InitPlugin"
+_UNSUPPORTED = {
+    "TF_InitGraph": "graph optimizer",
+    "TF_InitProfiler": "profiler",
+    "TFNPD_InitPlugin": "PJRT device",
+}
 
 
-@cache
-def _open(path: str) -> ctypes.CDLL:
-    ours, found = (find_symbol(ctypes.CDLL(name), "TF_NewStatus") for name in (_LIBTFE, None))
-    if found == ours:
-        return ctypes.CDLL(path, os.RTLD_NOW)
-    # A plugin may link nothing and count on the host for its TF_* symbols. Making libtfe global
-    # would serve it, but would capture TensorFlow's own calls. So a stub that needs both loads
-    # them as one group. DEEPBIND puts the group first, which AddressSanitizer does not allow.
-    stub = os.memfd_create("tfe-plugin")  # Never closed: the loader knows the stub by its number.
-    os.write(stub, _stub_library([_LIBTFE, path]))
-    try:
-        return ctypes.CDLL(
-            f"/proc/{os.getpid()}/fd/{stub}", os.RTLD_NOW | (os.RTLD_DEEPBIND if found else 0)
+def _start_accelerator(address: int, path: str) -> None:
+    from tfe.plugins import accelerator
+
+    accelerator.initialize(address, path)
+
+
+def _start_kernels(address: int, path: str) -> None:
+    ffi.cast("void (*)(void)", address)()
+
+
+def _start_filesystems(address: int, path: str) -> None:
+    from tfe.plugins import filesystems
+
+    filesystems.initialize(address, path)
+
+
+_STARTERS: dict[str, Callable[[int, str], None]] = {
+    ACCELERATOR: _start_accelerator,
+    KERNELS: _start_kernels,
+    FILESYSTEMS: _start_filesystems,
+}
+
+
+class Library:
+    """One file, by whichever path. Its methods are for use within `loading`."""
+
+    def __init__(self, file: elf.Elf) -> None:
+        self.file, self.path = file, file.path
+        self.ops: list[OpDef] = []
+        self.started: set[str] = set()
+        self.registers_when_opened = False
+        self.handle: linker.Handle | None = None
+        self.refusal: errors.OpError | None = None
+        self.lock = threading.RLock()
+
+    @property
+    def unsupported_parts(self) -> list[str]:
+        return [name for name in _UNSUPPORTED if self.has(name)]
+
+    def has(self, entry_point: str) -> bool:
+        """The entry points of its dependencies do not count."""
+        return entry_point in self.file.exports
+
+    def address_of(self, entry_point: str) -> int:
+        address = self.handle and linker.find_symbol(self.handle, entry_point)
+        if not address:
+            raise errors.NotFoundError(f"{self.path!r} hides its {entry_point} [bad-plugin]")
+        return address
+
+    def open(self) -> None:
+        if self.handle:
+            return
+        stand_ins = needs.check(self.file)
+        with self._registering() as attempt:
+            try:
+                self.handle = linker.open_plugin(self.path, stand_ins)
+            except OSError as error:
+                raise elf.UnusableError(
+                    f"cannot load {self.path!r}: {error} [bad-plugin]"
+                ) from None
+        self.registers_when_opened = attempt.count > 0
+        if self.registers_when_opened:
+            undo.on_refusal(self._refuse_from_now_on)
+        for name in self.unsupported_parts:
+            process.log(
+                f"{self.path!r} is loaded without its {_UNSUPPORTED[name]}: tfe never calls {name}"
+            )
+
+    def start(self, *entry_points: str) -> None:
+        """Calls those that it has, unless they have been called."""
+        for name in entry_points:
+            if self.has(name) and name not in self.started:
+                self.started.add(name)
+                undo.on_refusal(partial(self.started.discard, name))
+                with self._registering():
+                    _STARTERS[name](self.address_of(name), self.path)
+
+    @contextmanager
+    def _registering(self) -> Iterator[undo.Attempt]:
+        """A refusal is kept, as the plugin's code may do nothing when it is run again."""
+        try:
+            with undo.all_or_nothing() as attempt:
+                yield attempt
+        except errors.OpError as error:
+            if self.handle:
+                self.refusal = errors.from_code(error.error_code, error.message)
+            raise
+        before, self.ops = self.ops, self.ops + attempt.ops
+        undo.on_refusal(partial(setattr, self, "ops", before))
+
+    def _refuse_from_now_on(self) -> None:
+        self.refusal = self.refusal or errors.FailedPreconditionError(
+            f"{self.path!r} was refused earlier, and the constructors that register its ops run "
+            "only once in a process [bad-plugin]"
         )
-    except OSError:
-        os.close(stub)
-        raise
 
 
-def find_symbol(library: ctypes.CDLL, symbol: str) -> int | None:
-    if not hasattr(library, symbol):
-        return None
-    return ctypes.cast(library[symbol], ctypes.c_void_p).value
+_libraries: dict[object, Library] = {}
 
 
-@cache
-def _own_header() -> bytes:
-    with open(PACKAGE / "lib" / _LIBTFE, "rb") as file:
-        return file.read(_HEADER.size)
+def _find(path: str) -> Library:
+    """The system's loader knows a file by its path, and failing that by its inode."""
+    known = _libraries.get(path)
+    if known and known.handle:
+        return known
+    file = elf.read(path)
+    status = os.stat(path)
+    key = status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
+    _libraries[path] = library = _libraries.setdefault(key, Library(file))
+    if not library.handle:  # It may have been moved to where its dependencies are.
+        library.file, library.path = file, path
+    return library
 
 
-def _check_file(path: str) -> None:
-    """The loader crashes on a library that is cut short, and waits for ever on a pipe."""
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise errors.InvalidArgumentError(f"{path!r} is not a file [bad-plugin]")
-        with open(path, "rb") as file:
-            header = file.read(_HEADER.size)
-            if len(header) < _HEADER.size or not header.startswith(b"\x7fELF"):
-                raise errors.InvalidArgumentError(f"{path!r} is not a shared library [bad-plugin]")
-            if header[4:6] + header[18:20] != _own_header()[4:6] + _own_header()[18:20]:
-                raise errors.InvalidArgumentError(
-                    f"{path!r} is built for another processor [bad-plugin]"
-                )
-            fields = _HEADER.unpack(header)
-            file.seek(min(fields[5], status.st_size))
-            size = fields[10] * _SEGMENT.size
-            table = file.read(size)
-    except OSError as error:
-        kind = (
-            errors.PermissionDeniedError
-            if isinstance(error, PermissionError)
-            else errors.NotFoundError
-        )
-        raise kind(f"cannot open the plugin {path!r}: {error.strerror} [bad-plugin]") from None
-    if len(table) < size or any(s[2] + s[5] > status.st_size for s in _SEGMENT.iter_unpack(table)):
-        raise errors.InvalidArgumentError(
-            f"{path!r} is truncated; build or copy it again [bad-plugin]"
-        )
-
-
-def _stub_library(needed: list[str]) -> bytes:
-    """An ELF library with no code, and only these dependencies."""
-    names = [os.fsencode(name) + b"\0" for name in needed]
-    strings = b"\0" + b"".join(names)
-    start = _HEADER.size + 3 * _SEGMENT.size
-    dynamic_size = 16 * (len(names) + 5)
-    symbols = start + dynamic_size
-    entries = [(_NEEDED, 1 + sum(map(len, names[:index]))) for index in range(len(names))]
-    entries += [(_SYMBOLS, symbols), (_SYMBOL_SIZE, 24), (_STRINGS, symbols + 24)]
-    entries += [(_STRINGS_SIZE, len(strings)), (0, 0)]
-    body = b"".join(struct.pack("<qQ", *entry) for entry in entries) + bytes(24) + strings
-    size, read_write = start + len(body), 6
-
-    ident, kind, machine, version, _, _, _, flags, *_ = _HEADER.unpack(_own_header())
-    layout = _HEADER.size, _SEGMENT.size, 3, 0, 0, 0
-    return b"".join(
-        [
-            _HEADER.pack(ident, kind, machine, version, 0, _HEADER.size, 0, flags, *layout),
-            _SEGMENT.pack(_LOAD, read_write, 0, 0, 0, size, size, os.sysconf("SC_PAGESIZE")),
-            _SEGMENT.pack(_DYNAMIC, read_write, start, start, start, dynamic_size, dynamic_size, 8),
-            _SEGMENT.pack(_STACK, read_write, 0, 0, 0, 0, 0, 16),
-            body,
-        ]
-    )
+@contextmanager
+def loading(path: str) -> Iterator[Library]:
+    """If the block raises, what was registered within it is taken back."""
+    if not path or "\0" in path:
+        raise errors.BadValueError("the plugin's path is empty, or holds a NUL [bad-plugin]")
+    library = _find(os.path.abspath(path))
+    with library.lock:
+        if library.refusal:
+            raise errors.from_code(library.refusal.error_code, library.refusal.message)
+        with undo.all_or_nothing():
+            yield library

@@ -1,29 +1,81 @@
-"""Loading a plugin into a context."""
+"""The ways to load a plugin, which differ in the entry points that they call."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tfe.bridge import objects
 from tfe.bridge.library import ffi
 from tfe.bridge.statuses import Status
-from tfe.plugins.libraries import find_symbol, open_library
+from tfe.plugins import elf, libraries, linker
+from tfe.plugins.libraries import ACCELERATOR, CUSTOM_DEVICES, FILESYSTEMS, KERNELS, Library
 from tfe.runtime import errors
 from tfe.runtime.attrs import to_bytes
 from tfe.runtime.context import Context
 
 
-def load(context: Context, path: str, options: str, *, from_environment: bool = False) -> None:
+def load(context: Context, path: str, options: str, *, from_environment: bool = False) -> Library:
+    """Loads every part of a plugin. Only its custom devices belong to the context."""
     context.check_open()
-    if not path or "\0" in path + options:
-        raise errors.BadValueError(
-            "the plugin's path is empty, or it or the options hold a NUL [bad-plugin]"
-        )
-    path = os.path.abspath(path)
-    address = find_symbol(open_library(path), "TFE_InitPlugin")
-    if address is None:
-        raise errors.NotFoundError(
-            f"{path!r} is not a plugin: it does not export TFE_InitPlugin; define that after "
-            "including tfe/plugin.h [bad-plugin]"
-        )
+    if "\0" in options:
+        raise errors.BadValueError("the plugin's options hold a NUL [bad-plugin]")
+    with libraries.loading(path) as library:
+        library.open()
+        library.start(ACCELERATOR, KERNELS, FILESYSTEMS)
+        if library.has(CUSTOM_DEVICES):
+            _add_custom_devices(context, library, options, from_environment)
+        elif not (library.started or library.registers_when_opened or library.unsupported_parts):
+            raise errors.NotFoundError(
+                f"{library.path!r} is not a plugin: it registers nothing, and does not export "
+                f"{CUSTOM_DEVICES}, {ACCELERATOR}, {KERNELS} or {FILESYSTEMS}; in C++, define the "
+                "entry point after including its header [bad-plugin]"
+            )
+    return library
+
+
+def load_op_library(path: str) -> Library:
+    with _loading_as_tensorflow(path) as library:
+        library.open()
+    return library
+
+
+def load_device_library(path: str) -> Library:
+    with _loading_as_tensorflow(path) as library:
+        library.open()
+        library.start(ACCELERATOR, KERNELS)
+    return library
+
+
+def load_filesystems(path: str) -> None:
+    with _loading_as_tensorflow(path) as library:
+        if not library.has(FILESYSTEMS):
+            raise errors.NotFoundError(
+                f"{library.path!r} has no filesystem: it does not export {FILESYSTEMS} [bad-plugin]"
+            )
+        if FILESYSTEMS in library.started:
+            raise errors.AlreadyExistsError(
+                f"the filesystems of {library.path!r} are already registered [plugin-twice]"
+            )
+        library.open()
+        library.start(FILESYSTEMS)
+
+
+@contextmanager
+def _loading_as_tensorflow(path: str) -> Iterator[Library]:
+    """It looks for a bare name as dlopen does, and has one code for a file that will not open."""
+    folders = linker.search_path() if "/" not in path else []
+    found = next(filter(os.path.isfile, (os.path.join(folder, path) for folder in folders)), path)
+    try:
+        with libraries.loading(found) as library:
+            yield library
+    except elf.UnusableError as error:
+        raise errors.NotFoundError(error.message) from None
+
+
+def _add_custom_devices(
+    context: Context, library: Library, options: str, from_environment: bool
+) -> None:
+    address, path = library.address_of(CUSTOM_DEVICES), library.path
     # The address is the same through any link to the file.
     key, claim = ("plugin", address, options), [from_environment]
     earlier = context.resources.setdefault(key, claim)

@@ -4,29 +4,59 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from tfe.runtime.errors import OpError
+from tfe.runtime.registry import OpDef
+
+
+class Attempt:
+    """What a thread has registered so far."""
+
+    def __init__(self) -> None:
+        self.undo = ExitStack()
+        self.count = 0
+        self.ops: list[OpDef] = []
+        self.failure: OpError | None = None
+
 
 class _Loading(threading.local):
-    undo: ExitStack | None = None
+    attempt: Attempt | None = None
 
 
 _loading = _Loading()
 
 
 @contextmanager
-def all_or_nothing() -> Iterator[None]:
+def all_or_nothing() -> Iterator[Attempt]:
     """If the block raises, what this thread registered within it is undone, newest first."""
-    outer = _loading.undo
+    outer, attempt = _loading.attempt, Attempt()
     try:
-        with ExitStack() as _loading.undo:
-            yield
-            kept = _loading.undo.pop_all()
+        _loading.attempt = attempt
+        with attempt.undo:
+            yield attempt
+            if attempt.failure:
+                raise attempt.failure
+            kept = attempt.undo.pop_all()
         if outer is not None:
-            outer.push(kept)
+            outer.undo.push(kept)
+            outer.count += attempt.count
     finally:
-        _loading.undo = outer
+        _loading.attempt = outer
 
 
-def on_refusal(undo: Callable[[], object]) -> None:
+def on_refusal(undo: Callable[[], object], op: OpDef | None = None) -> None:
     """Call after each registration. Outside the loading of a plugin, it does nothing."""
-    if _loading.undo is not None:
-        _loading.undo.callback(undo)
+    if attempt := _loading.attempt:
+        attempt.undo.callback(undo)
+        attempt.count += 1
+        attempt.ops += [op] if op else []
+
+
+@contextmanager
+def refusing_on_failure() -> Iterator[None]:
+    """Wrap a registration in this: TF_InitKernel and constructors have no status to fail with."""
+    try:
+        yield
+    except OpError as error:
+        if attempt := _loading.attempt:
+            attempt.failure = attempt.failure or error
+        raise

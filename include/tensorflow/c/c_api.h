@@ -14,6 +14,7 @@
 #include "tensorflow/c/c_api_gradients.h"
 #include "tensorflow/c/c_api_graph.h"
 #include "tensorflow/c/c_api_import.h"
+#include "tensorflow/c/c_api_libraries.h"
 #include "tensorflow/c/c_api_macros.h"
 #include "tensorflow/c/c_api_operations.h"
 #include "tensorflow/c/c_api_saved_model.h"

@@ -1,0 +1,27 @@
+"""c_api_libraries.h."""
+
+from tfe.bridge.library import Pointer, ffi
+from tfe.io import graph_messages, op_defs
+from tfe.plugins import loading
+from tfe.plugins.libraries import Library
+
+
+class _Handle:
+    def __init__(self, library: Library) -> None:
+        self.ops = library.ops
+        self.op_list: Pointer = None
+
+
+def TF_LoadLibrary(path: str) -> _Handle:
+    return _Handle(loading.load_op_library(path))
+
+
+def TF_LoadPluggableDeviceLibrary(path: str) -> _Handle:
+    return _Handle(loading.load_device_library(path))
+
+
+def TF_GetOpList(handle: _Handle) -> dict[str, Pointer]:
+    message = graph_messages.new("OpList", op=[*map(op_defs.write_op_def, handle.ops)])
+    data = message.SerializeToString()
+    handle.op_list = handle.op_list or ffi.new("char[]", data)
+    return {"data": handle.op_list, "length": len(data)}
