@@ -6,7 +6,7 @@ C_FILES := $(shell find csrc include examples benchmarks tests -name '*.[ch]' -o
 BUILD_C = $(CC) -std=c11 -O2 -Wall -Wextra -Werror $(shell $(BIN)/tfe config --cflags)
 LINK_C = $(shell $(BIN)/tfe config --libs) -lm
 
-.PHONY: demo test test-install sanitize lint format parity bench clean
+.PHONY: demo test test-redis test-install sanitize lint format parity bench clean
 
 demo: build/logging_device.so build/forward_pass
 	@echo "== From C"
@@ -15,7 +15,10 @@ demo: build/logging_device.so build/forward_pass
 	@$(BIN)/python examples/forward_pass.py build/logging_device.so
 
 test: .venv/dev tfe/lib/libtfe.so
-	$(BIN)/pytest -q -n 2 --ignore tests/parity -m 'not installation'
+	$(BIN)/pytest -q -n 2 --ignore tests/parity -m 'not installation and not redis'
+
+test-redis: .venv/dev tfe/lib/libtfe.so
+	$(BIN)/pytest -q -n 2 --ignore tests/parity -m redis
 
 test-install: .venv/dev tfe/lib/libtfe.so
 	$(BIN)/pytest -q -m installation tests/test_installation.py

@@ -16,6 +16,7 @@ __all__ = [
     "PACKAGE",
     "Pointer",
     "address",
+    "check_empty",
     "ffi",
     "fill_buffer",
     "fill_empty_buffer",
@@ -66,11 +67,15 @@ def read_buffer(buffer: Pointer) -> bytes:
     return bytes(ffi.buffer(buffer.data, buffer.length))
 
 
-def fill_empty_buffer(buffer: Pointer, data: bytes) -> None:
+def check_empty(buffer: Pointer) -> None:
     if buffer.data:
         raise InvalidArgumentError(
             "the TF_Buffer already holds data; pass an empty one [full-buffer]"
         )
+
+
+def fill_empty_buffer(buffer: Pointer, data: bytes) -> None:
+    check_empty(buffer)
     fill_buffer(buffer, data)
 
 

@@ -6,6 +6,7 @@
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_macros.h"
 #include "tensorflow/c/eager/c_api.h"
+#include "tensorflow/c/eager/c_api_coordination.h"
 #include "tensorflow/c/eager/c_api_monitoring.h"
 
 #ifdef __cplusplus

@@ -1,0 +1,1 @@
+"""The coordination service: keys and barriers that the tasks of a job share."""
