@@ -40,6 +40,7 @@ LINK_FLAGS = [
 
 # Programs and plugins that were linked to TensorFlow ask for these files, and for these versions.
 STAND_INS = ["libtensorflow.so.2", "libtensorflow_cc.so.2", "libtensorflow_framework.so.2"]
+STAND_INS += ["_pywrap_tensorflow_internal.so"]  # Intel's extension reaches the C API through this.
 SYMBOL_VERSIONS = "tensorflow {}; VERS_1.0 {};"
 
 
@@ -67,14 +68,21 @@ def build_stand_ins(folder: Path) -> None:
     """Empty libraries that depend on the libtfe.so in `folder`, kept off its search path."""
     target = folder / "tensorflow"
     target.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target) as scratch:
-        versions, output = Path(scratch, "versions"), Path(scratch, "output")
-        versions.write_text(SYMBOL_VERSIONS)
-        command = [*compiler(), "-shared", "-nostdlib", f"-Wl,--version-script,{versions}"]
-        command += ["-Wl,--no-as-needed,-z,noexecstack,-rpath,$ORIGIN/..", f"-L{folder}", "-ltfe"]
+    link = [*compiler(), "-shared", "-fPIC", f"-L{folder}", "-Wl,--no-as-needed,-z,noexecstack"]
+
+    def build(path: Path, *arguments: str) -> None:
+        output = path.with_suffix(".tmp")
+        command = [*link, *arguments, "-ltfe", f"-Wl,-soname,{path.name}", "-o", str(output)]
+        subprocess.run(command, check=True)
+        output.replace(path)
+
+    source = str(CSRC / "grappler" / "names.c")
+    build(folder / "libtfe_grappler.so", f"-I{INCLUDE}", source, "-Wl,-rpath,$ORIGIN")
+    with tempfile.NamedTemporaryFile("w") as versions:
+        print(SYMBOL_VERSIONS, file=versions, flush=True)
+        flags = ["-nostdlib", f"-Wl,--version-script,{versions.name},-rpath,$ORIGIN/.."]
         for name in STAND_INS:
-            subprocess.run([*command, f"-Wl,-soname,{name}", "-o", str(output)], check=True)
-            output.replace(target / name)
+            build(target / name, *flags, "-ltfe_grappler")
 
 
 def write_module_source(path: Path) -> None:

@@ -86,9 +86,12 @@ def test_exception_comes_back_through_a_c_device():
     assert traceback.extract_tb(raised.tb)[-1].line.startswith("raise LookupError")
 
 
+def open_library(path):
+    return ctypes.CDLL(loading.load_op_library(path).path)
+
+
 def negate_in_c(context, tensor, device):
-    client = loading.load_op_library(str(build("tests/plugins/client.c", shared=True)))
-    negate = ctypes.CDLL(client.path).negate
+    negate = open_library(str(build("tests/plugins/client.c", shared=True))).negate
     negate.restype = pointer = ctypes.c_void_p
     status, handle = lib.TF_NewStatus(), tensor.as_pointer()
     result = negate(

@@ -75,7 +75,7 @@ class Library:
         stand_ins = needs.check(self.file)
         with self._registering() as attempt:
             try:
-                self.handle = linker.open_plugin(self.path, stand_ins)
+                self.handle = linker.open_plugin(self.file, stand_ins)
             except OSError as error:
                 raise elf.UnusableError(
                     f"cannot load {self.path!r}: {error} [bad-plugin]"

@@ -2,12 +2,21 @@
 
 import ctypes
 import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from types import ModuleType
 
 from tfe.bridge.library import PACKAGE
 from tfe.plugins import elf
 
 LIBTFE = "libtfe.so"  # Already loaded, so the system's loader knows it by this name.
+GRAPPLER = str(PACKAGE / "lib" / "libtfe_grappler.so")
+STAND_INS = PACKAGE / "lib" / "tensorflow"
 
 # ctypes' own dlopen and dlsym keep the GIL, which a constructor that calls tfe needs.
 _libc = ctypes.CDLL(None)
@@ -60,18 +69,48 @@ def is_tensorflow(library: Handle | None) -> bool:
     return bool(found) and found != find_symbol(libtfe(), "TF_NewStatus")
 
 
-def open_plugin(path: str, stand_ins: list[str]) -> Handle:
+_opening = threading.RLock()
+
+
+@contextmanager
+def _holding_back_extension_modules() -> Iterator[None]:
+    """A constructor that calls tfe has the system loader's lock, and waits for the GIL.
+
+    A thread that imports an extension module has the GIL, and waits for that lock. So such a
+    thread is made to wait here, where it lets the GIL go.
+    """
+    with _opening:
+        create = ExtensionFileLoader.create_module
+
+        def create_later(loader: ExtensionFileLoader, spec: ModuleSpec) -> ModuleType:
+            with _opening:
+                pass
+            return create(loader, spec)
+
+        ExtensionFileLoader.create_module = create_later  # type: ignore[assignment,method-assign]
+        try:
+            time.sleep(sys.getswitchinterval())  # For a thread that was already on its way.
+            yield
+        finally:
+            ExtensionFileLoader.create_module = create  # type: ignore[method-assign]
+
+
+@_holding_back_extension_modules()
+def open_plugin(plugin: elf.Elf, stand_ins: list[str]) -> Handle:
+    path, needed = plugin.path, [LIBTFE, plugin.path]
     for name in stand_ins:  # A library that is loaded is found by its name, before any RUNPATH.
         if not already_open(name):
-            open_library(str(PACKAGE / "lib" / "tensorflow" / name))
+            open_library(str(STAND_INS / name))
     is_captured = is_tensorflow(GLOBAL_SCOPE)
-    if find_symbol(GLOBAL_SCOPE, "TF_NewStatus") and not is_captured:
+    if "TF_InitGraph" in plugin.exports:
+        needed.append(GRAPPLER)
+    elif find_symbol(GLOBAL_SCOPE, "TF_NewStatus") and not is_captured:
         return open_library(path)
     # A plugin may link nothing and count on the host for its TF_* symbols. Making libtfe global
     # would serve it, but would capture TensorFlow's own calls. So a stub that needs both loads
     # them as one group. DEEPBIND puts the group first, which AddressSanitizer does not allow.
     stub = os.memfd_create("tfe-plugin")  # Never closed: the loader knows the stub by its number.
-    os.write(stub, elf.empty_library([LIBTFE, path]))
+    os.write(stub, elf.empty_library(needed))
     try:
         open_library(f"/proc/{os.getpid()}/fd/{stub}", os.RTLD_DEEPBIND if is_captured else 0)
     except OSError:

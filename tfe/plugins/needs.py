@@ -8,41 +8,46 @@ import re
 
 from tfe.plugins import elf, linker
 from tfe.plugins.elf import Elf
+from tfe.plugins.linker import Handle
+from tfe.runtime import errors
 
-STAND_INS = ("libtensorflow.so.2", "libtensorflow_cc.so.2", "libtensorflow_framework.so.2")
-
-# Only the part of a plugin that TF_InitGraph sets up calls these, and that part never runs.
-_GRAPPLER = re.compile(
-    r"TF_((New|Delete)(GraphProperties|FunctionLibraryDefinition)|InferStatically|LookUpOpDef"
-    r"|Get(NodesToPreserve|FetchNodes|InputProperties|OutputProperties)List(Size)?)"
-)
-# A real TensorFlow in the process may have these, but it knows nothing of tfe's objects.
 _TENSORFLOWS = re.compile(r"TFE?_|_Z[A-Z]*(10tensorflow|3tsl|15stream_executor|3xla)")
 _TENSORFLOW_FILE = re.compile(r"libtensorflow(_cc|_framework)?\.so|_pywrap_tensorflow_internal")
-_MOST_NAMES = 12
+_MOST_NAMES = 20
 
 
 def check(plugin: Elf) -> list[str]:
     """Raises unless the plugin can be bound. Returns the stand-ins that it asks for."""
     private, shared, absent = _dependencies(plugin)
     defined = frozenset[str]().union(*(library.exports for library in private))
+    if "TF_InitGraph" in plugin.exports:
+        defined |= elf.read(linker.GRAPPLER).exports
+    # A real TensorFlow in the process may have a symbol, but knows nothing of tfe's objects.
+    own = [linker.libtfe(), *(library for library in shared if not linker.is_tensorflow(library))]
     missing = {
         name
         for library in private
         for name, source in library.imports.items()
-        if name not in defined and not _is_provided(name, source, shared)
+        if name not in defined and not _is_provided(name, source, shared, own)
     }
-    unknown = [name for name in absent if name not in STAND_INS]
+    stand_ins = os.listdir(linker.STAND_INS)
+    unknown = [name for name in absent if name not in stand_ins]
     # A library that was not found may well have the rest.
     missing = {name for name in missing if not unknown or _TENSORFLOWS.match(name)}
     if unknown or missing:
         raise elf.UnusableError(
             f"cannot load {plugin.path!r}: {_explain(unknown, missing)} [bad-plugin]"
         )
+    if absent and any(linker.is_tensorflow(linker.already_open(name)) for name in stand_ins):
+        raise errors.FailedPreconditionError(
+            f"cannot load {plugin.path!r}: it is linked to {absent[0]}, and this process has "
+            "loaded the real TensorFlow, which would get its calls; load it in a process without "
+            "TensorFlow, or link it to nothing [bad-plugin]"
+        )
     return absent
 
 
-def _dependencies(plugin: Elf) -> tuple[list[Elf], list[linker.Handle], list[str]]:
+def _dependencies(plugin: Elf) -> tuple[list[Elf], list[Handle], list[str]]:
     """The plugin and the files that come with it, the system's libraries, and the other names."""
     private, shared, absent = [(plugin, list[str]())], [linker.GLOBAL_SCOPE], []
     seen = {linker.LIBTFE}
@@ -76,9 +81,9 @@ def _search(name: str, folders: list[str]) -> Elf | None:
     return next((elf.read(path) for path in paths if os.path.exists(path)), None)
 
 
-def _is_provided(name: str, source: str, shared: list[linker.Handle]) -> bool:
-    if _TENSORFLOWS.match(name) or source in STAND_INS:
-        return bool(_GRAPPLER.fullmatch(name) or linker.find_symbol(linker.libtfe(), name))
+def _is_provided(name: str, source: str, shared: list[Handle], own: list[Handle]) -> bool:
+    if _TENSORFLOWS.match(name) or _TENSORFLOW_FILE.match(source):
+        return any(linker.find_symbol(library, name) for library in own)
     # The loader checks versions at once, and a search by name alone misses the older ones.
     return bool(source) or any(linker.find_symbol(library, name) for library in shared)
 
