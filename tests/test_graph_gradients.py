@@ -46,7 +46,7 @@ def run(graph, feeds, fetches):
     return [value.numpy() for value in values]
 
 
-@pytest.mark.parametrize("case", first_cases())
+@pytest.mark.parametrize("case", [*first_cases()])
 def test_every_rule_works_with_unknown_shapes(case):
     values = [*map(tfe.constant, case.flat_inputs)]
     places = [index for index, value in enumerate(values) if is_trainable(value.dtype)]

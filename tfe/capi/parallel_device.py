@@ -1,6 +1,5 @@
 """tfe/parallel_device.h."""
 
-from tfe.bridge.library import Pointer, text
 from tfe.bridge.marshal import Outputs
 from tfe.devices.parallel import ParallelDevice
 from tfe.runtime.context import Context
@@ -9,11 +8,9 @@ from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.tensor import Tensor
 
 
-def TFE_RegisterParallelDevice(context: Context, name: str, components: list[Pointer]) -> None:
-    if not all(components):
-        raise InvalidArgumentError("an item of `components` is null [null-pointer]")
+def TFE_RegisterParallelDevice(context: Context, name: str, components: list[str]) -> None:
     with context.as_default():
-        context.add_device(ParallelDevice([*map(text, components)]), name)
+        context.add_device(ParallelDevice(components), name)
 
 
 def _parallel(device: CustomDevice | None, name: str) -> ParallelDevice:

@@ -64,4 +64,6 @@ def _cycle(stuck: set[Node], fed: Container[Output]) -> errors.OpError:
 def cycle_error(names: Sequence[str]) -> errors.OpError:
     """Each of the nodes needs the next, and the last needs the first."""
     shown = [*map(repr, names[:8]), *["..."] * (len(names) > 8), repr(names[0])]
-    return errors.InvalidArgumentError(f"the graph has a cycle: {' needs '.join(shown)} [graph-cycle]")
+    return errors.InvalidArgumentError(
+        f"the graph has a cycle: {' needs '.join(shown)} [graph-cycle]"
+    )
