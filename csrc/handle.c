@@ -203,12 +203,15 @@ Handle* impl_TFE_NewCustomDeviceTensorHandle(Ref context, const char* name, TF_D
 TF_DataType impl_TFE_TensorHandleDataType(Handle* handle) { return handle->site.dtype; }
 const char* impl_TFE_TensorHandleDeviceName(Handle* handle) { return handle->site.device->text; }
 const char* impl_TFE_TensorHandleBackingDeviceName(Handle* handle) {
-  return handle->site.device->text;
+  // Only an accelerator's tensor can be elsewhere, and Python holds each of those.
+  if (!handle->in_python || handle->is_custom || handle->original) return handle->site.device->text;
+  const Name* device = backing_device(handle->self);
+  return device ? device->text : NULL;
 }
 
 void* impl_TFE_TensorHandleDevicePointer(Handle* handle) {
   if (handle->original) handle = handle->original;
-  if (!handle->is_custom) return host_pointer(handle->self);
+  if (!handle->is_custom) return memory_pointer(handle->self);
   if (handle->device) return handle->data;
   fail(TF_FAILED_PRECONDITION, "context-deleted", "`h` is on %s, whose context was deleted",
        handle->site.device->text);

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tfe.runtime import errors, process
-from tfe.runtime.cpu import Cpu
 from tfe.runtime.device import Device
 from tfe.runtime.plans import Plan
 from tfe.runtime.shapes import show
@@ -118,8 +117,8 @@ class Tracer(Observer):
 
 
 def _describe(tensor: Tensor) -> str:
-    """Watching must cause no callback or wait, so only a ready CPU tensor gives its shape."""
-    known = isinstance(tensor._kind.device, Cpu) and type(tensor) is Tensor
+    """Watching must cause no callback or wait, so only a ready physical tensor gives its shape."""
+    known = tensor._kind.device.is_physical and type(tensor) is Tensor
     return f"{tensor.dtype.name} {show(tensor.shape)}" if known else tensor.dtype.name
 
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from tfe.autodiff.tensors import serial_of
-from tfe.runtime import dtypes, errors, names
+from tfe.runtime import copies, dtypes, errors, names
 from tfe.runtime.context import current_context
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dtypes import DType
@@ -22,8 +22,8 @@ from tfe.runtime.tensor import Tensor, describe
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Tensor:
     """A tensor with a copy of `value`. Python's floats become float32, and its ints int32.
 
-    With `shape`, the value is reshaped, or repeated if it is a single one. The tensor is on a CPU,
-    even in a custom device's scope; `to_device` puts it there. `name` is ignored.
+    With `shape`, the value is reshaped, or repeated if it is a single one. The tensor is on the
+    physical device in scope. In a custom device's scope it is on a CPU. `name` is ignored.
     """
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
     tensor = to_tensor(value, wanted)
@@ -35,8 +35,8 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
         tensor = _with_shape(tensor, tuple(np.atleast_1d(shape).tolist()))
     if state.device and tensor._kind.device.is_host:
         spec = names.parse(state.device)
-        cpus = (cpu for cpu in current_context().physical if spec.matches(cpu.spec))
-        return tensor._moved(next(cpus, tensor._kind.device).kind(tensor.dtype))
+        devices = (device for device in current_context().physical if spec.matches(device.spec))
+        return copies.between_physical(tensor, next(devices, tensor._kind.device))
     return tensor
 
 

@@ -17,7 +17,8 @@ def read_config(proto: bytes) -> Options:
 
     config = protos.parse("ConfigProto", proto)
     options: Options = {}
-    options["cpus"] = {entry.key: entry.value for entry in config.device_count}.get("CPU", 1)
+    options["device_count"] = {entry.key: entry.value for entry in config.device_count}
+    options["cpus"] = options["device_count"].pop("CPU", 1)
     options["soft_placement"] = config.allow_soft_placement
     options["log_placement"] = config.log_device_placement
     if config.operation_timeout_in_ms > 0:

@@ -2,6 +2,7 @@
 
 import os
 
+from tfe.runtime.accelerator import Accelerator
 from tfe.runtime.device import Device
 from tfe.runtime.errors import InvalidArgumentError
 
@@ -32,8 +33,8 @@ def TF_DeviceListType(devices: DeviceList, index: int) -> str | None:
 
 
 def TF_DeviceListMemoryBytes(devices: DeviceList, index: int) -> int:
-    _at(devices, index)
-    return _NOMINAL_MEMORY
+    device = _at(devices, index)
+    return device.memory_limit if isinstance(device, Accelerator) else _NOMINAL_MEMORY
 
 
 def TF_DeviceListIncarnation(devices: DeviceList, index: int) -> int:

@@ -9,7 +9,6 @@ from tfe.bridge.shortcuts import Entry, entry_for
 from tfe.plugins.custom_device import CDevice
 from tfe.runtime import errors, plans
 from tfe.runtime.call import Call
-from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.placement import make_plan
 
@@ -47,7 +46,7 @@ def _run(op: Pointer, signature: bytes, room: int) -> Pointer:
         plan.run = lambda _: device.invoke("execute", execute)
     for tensor in plans.launch(plan, inputs):
         lib.tfe_add_output(objects.handle_for(tensor))
-    return intern(device.name) if isinstance(device, Cpu) else ffi.NULL
+    return intern(device.name) if device.is_physical else ffi.NULL
 
 
 def _make_entry(op: Pointer) -> Entry:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from tfe.runtime import copies, dtypes, errors, packed
 from tfe.runtime.context import Context
-from tfe.runtime.cpu import Cpu
 from tfe.runtime.tensor import Tensor
 
 
@@ -61,8 +60,8 @@ def TFE_TensorHandleDeviceID(tensor: Tensor) -> int | None:
     return tensor._kind.device.spec.id
 
 
-def plain_host_tensor(tensor: Tensor) -> Tensor:
-    if not isinstance(tensor._kind.device, Cpu):
+def plain_tensor(tensor: Tensor) -> Tensor:
+    if not tensor._kind.device.is_physical:
         raise errors.InvalidArgumentError(
             f"`h` is on {tensor.device}, whose memory tfe cannot see [wrong-device]"
         )
@@ -74,7 +73,7 @@ def plain_host_tensor(tensor: Tensor) -> Tensor:
 
 
 def TFE_TensorHandleDeviceMemorySize(tensor: Tensor) -> int:
-    return int(plain_host_tensor(tensor)._value.nbytes)
+    return int(plain_tensor(tensor)._value.nbytes)
 
 
 def TFE_TensorHandleTensorDebugInfo(tensor: Tensor) -> Sequence[int]:

@@ -93,7 +93,10 @@ class Program:
         outputs = [self._new_position() for _ in node.outputs]
         for output, position in zip(node.outputs, outputs, strict=True):
             self._positions.setdefault(output, position)
-        self.steps.append(Step(node, node.op, node.attrs, inputs, outputs))
+        step = Step(node, node.op, node.attrs, inputs, outputs)
+        known = enumerate(self.initial[position] for position in inputs)
+        step.constants = {index: value for index, value in known if value is not None}
+        self.steps.append(step)
 
     def _value_of(self, output: Output, user: Node) -> int:
         """A variable of the older kind is read anew for each use."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from tfe.graph.graph import Node
 from tfe.runtime import errors, names, plans
+from tfe.runtime.accelerator import Accelerator
 from tfe.runtime.attrs import to_shape
 from tfe.runtime.call import Call
 from tfe.runtime.graph_scope import Scope
@@ -17,7 +18,7 @@ from tfe.runtime.tensor import Kind, Tensor
 
 
 class Step:
-    __slots__ = ("attrs", "dead", "inputs", "node", "op", "outputs", "plan")
+    __slots__ = ("attrs", "constants", "dead", "inputs", "node", "op", "outputs", "plan")
 
     def __init__(
         self,
@@ -32,6 +33,7 @@ class Step:
         self.attrs = attrs
         self.inputs = inputs  # Positions among the run's values.
         self.outputs = outputs
+        self.constants: dict[int, Tensor] = {}  # The inputs that never change, by index.
         self.dead: list[int] = []  # The values that no later step needs.
         self.plan: Plan | None = None  # The last that was used.
 
@@ -50,18 +52,30 @@ class Planner:
         self._default = names.parse(device)
         self._devices: dict[str, str] = {}
         self._plans: dict[Hashable, Plan] = {}
+        self._resident: dict[Any, Tensor] = {}  # The copies of constants on accelerators.
 
     def plan(self, step: Step, kinds: list[Kind]) -> Plan:
+        plan = self._shared_plan(step, kinds)
+        if step.constants and isinstance(plan.device, Accelerator) and not plan.is_split:
+            from tfe.runtime.offload import with_resident_constants
+
+            return with_resident_constants(plan, step.constants, self._resident)
+        return plan
+
+    def _shared_plan(self, step: Step, kinds: list[Kind]) -> Plan:
         device, attrs = self._device(step.node), self._attrs(step)
+        # Only a session, whose scope has a prefix, holds a node to a device without a kernel.
+        insists = bool(step.node.device and self.scope.prefix) and not self.scope.soft_placement
         # A node that makes a resource, or draws seeded numbers, has state of its own.
         owner = step.node if "shared_name" in attrs or "seed" in attrs else None
-        key: Hashable = (step.op, owner, device, *kinds, *attrs.items())
+        key: Hashable = (step.op, owner, device, insists, *kinds, *attrs.items())
         try:
             hash(key)
         except TypeError:
             key = (step, *kinds)
         if key not in self._plans:
             call = Call(self.scope.context, step.op, attrs, kinds, device, self.scope)
+            call.insists = insists
             call.node = f"{self.scope.prefix}{step.node.name}"
             plan = make_plan(call)
             is_named = not kinds and attrs.get("shared_name", ANONYMOUS) != ANONYMOUS

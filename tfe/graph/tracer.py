@@ -8,7 +8,9 @@ from typing import Any
 
 from tfe.graph.graph import Graph, Node, Output
 from tfe.runtime import errors, registry
+from tfe.runtime.accelerator import Accelerator
 from tfe.runtime.call import Call
+from tfe.runtime.copies import on_cpu
 from tfe.runtime.device import Device
 from tfe.runtime.dtypes import DType
 from tfe.runtime.plans import Plan
@@ -70,6 +72,8 @@ class Tracer(Observer):
         """What is to stand for a tensor that this trace did not make."""
         if isinstance(tensor, Symbol):
             escaped(tensor)
+        if isinstance(tensor._kind.device, Accelerator):
+            tensor = on_cpu(tensor)
         attrs = {"dtype": tensor.dtype, "value": Tensor(tensor._value, tensor._kind)}
         return self._add(registry.look_up("Const"), [], attrs).outputs[0]
 

@@ -134,7 +134,7 @@ gradient("ReadVariableOp", resource=lambda g: g, forward=lambda resource_tangent
 def assign_variable(
     resource: Array, value: Array, *, call: Call, dtype: DType, validate_shape: bool
 ) -> None:
-    if value.base is not None:  # It may be memory that a caller owns, and will write to.
+    if getattr(value, "base", None) is not None:  # It may be a caller's, who will write to it.
         value = value.copy()
     scalar("resource", resource).find_or_make(call, lambda: Cell(dtype, value))
     cell = find_cell(call, resource, dtype)

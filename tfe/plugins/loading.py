@@ -19,9 +19,11 @@ def load(context: Context, path: str, options: str, *, from_environment: bool = 
     context.check_open()
     if "\0" in options:
         raise errors.BadValueError("the plugin's options hold a NUL [bad-plugin]")
-    with libraries.loading(path) as library:
+    with _following_accelerators(context), libraries.loading(path) as library:
         library.open()
         library.start(ACCELERATOR, KERNELS, FILESYSTEMS)
+        if library.has(ACCELERATOR):
+            context.update_accelerators()  # Now, as its custom devices may forward to them.
         if library.has(CUSTOM_DEVICES):
             _add_custom_devices(context, library, options, from_environment)
         elif not (library.started or library.registers_when_opened or library.unsupported_parts):
@@ -31,6 +33,18 @@ def load(context: Context, path: str, options: str, *, from_environment: bool = 
                 "entry point after including its header [bad-plugin]"
             )
     return library
+
+
+@contextmanager
+def _following_accelerators(context: Context) -> Iterator[None]:
+    """Takes the accelerators of a refused plugin out of the context again."""
+    before = context.accelerators
+    try:
+        yield
+    except BaseException:
+        if context.accelerators is not before:
+            context.update_accelerators()
+        raise
 
 
 def load_op_library(path: str) -> Library:

@@ -158,7 +158,8 @@ class Call(Usage):
         self.context = context
         self.kinds = tuple(kinds)
         self.requested = requested  # The canonical name of the device that was asked for, or "".
-        self.placed = ""  # The full name of the CPU that runs it, once that is decided.
+        self.insists = scope is None  # On that device, even if it has no kernel for the op.
+        self.placed = ""  # The full name of the device that runs it, once that is decided.
         self.scope = scope  # Set if a graph makes the call.
         self.node = ""  # The name of the graph's node, for an op that keeps state of its own.
 

@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class _PerThread(threading.local):
 class Context(DeviceSet):
     """Owns devices and named variables. Many threads may use one at once.
 
+    `device_count` limits how many accelerators of each type it takes.
     `with context:` makes it this thread's current context, and closes it at the end.
     """
 
@@ -36,17 +37,19 @@ class Context(DeviceSet):
         self,
         *,
         cpus: int = 1,
+        device_count: Mapping[str, int] | None = None,
         device_policy: str = "silent",
         soft_placement: bool = False,
         log_placement: bool = False,
         enable_async: bool = False,
         operation_timeout: float = 30,
     ) -> None:
-        super().__init__()
+        super().__init__(dict(device_count or {}))
         self.resources: dict[Hashable, Any] = {}  # Named variables and the like.
         self.kernel_state: dict[Hashable, Any] = {}  # Such as how far a seeded op has got.
         self.scope = Scope(self, {})  # It has the functions that can be called by name.
         self.soft_placement = soft_placement
+        self.falls_back = False  # Whether to use the CPU when a requested device has no kernel.
         self._placement_log: PlacementLog | None = None
         self.default_policy = policy_named(device_policy)
         self.thread = _PerThread()
@@ -60,6 +63,7 @@ class Context(DeviceSet):
         self.closed = False
         self.on_close = ExitStack()
         self.add_cpus(cpus, HOST.spec)
+        self.update_accelerators()
         self.log_placement(log_placement)
         try:
             for prepare in on_new_context:
@@ -150,6 +154,8 @@ class Context(DeviceSet):
             self.log_placement(False)
             self.resources.clear()
             self.scope.release()
+            for device in self.accelerators:
+                device.settle()
             plans.forget()
 
     def as_pointer(self) -> int:
@@ -216,4 +222,5 @@ def current_context() -> Context:
         default = type(state).context
         if default is None or default.closed:
             default = type(state).context = Context()
+            default.falls_back = True  # As in TensorFlow's Python.
         return default

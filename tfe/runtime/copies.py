@@ -3,11 +3,13 @@
 from functools import partial
 
 from tfe.runtime import errors, late, names
+from tfe.runtime.accelerator import Accelerator, DeviceArray, host_array
 from tfe.runtime.context import Context, current_context
-from tfe.runtime.cpu import HOST, Cpu
+from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
 from tfe.runtime.dtypes import resource
+from tfe.runtime.pending import failure_of
 from tfe.runtime.state import everywhere, observe, state
 from tfe.runtime.symbolic import escaped, refuse_value
 from tfe.runtime.tensor import Tensor
@@ -32,17 +34,35 @@ def _move(tensor: Tensor, target: Device, spelling: str, is_gradient: bool) -> T
         return target.copy_on(tensor)
     if isinstance(source, Custom):
         tensor = source.copy_off(tensor, spelling or target.name, is_gradient)
-        if not isinstance(tensor._kind.device, Cpu):
+        if not tensor._kind.device.is_physical:
             message = (
                 f"`copy_tensor_from_device` of {source.name} returned a tensor on {tensor.device}"
             )
             raise errors.InternalError(f"{message}, not on {target.name} [device-copy]")
         if tensor._kind.device is target:
             return tensor
-    elif not isinstance(source, Cpu):
+    elif not source.is_physical:
         raise errors.InternalError("a packed tensor cannot be copied; copy its parts")
-    # CPUs share their memory. A resource stays where it is, as its ops must run there.
-    return tensor._moved(tensor._kind if tensor.dtype is resource else target.kind(tensor.dtype))
+    return between_physical(tensor, target)
+
+
+def between_physical(tensor: Tensor, target: Device) -> Tensor:
+    if tensor.dtype is resource:  # It stays where it is, as its ops must run there.
+        return tensor._moved(tensor._kind)
+    kind = target.kind(tensor.dtype)
+    if isinstance(target, Accelerator):
+        return Tensor(target.resident(tensor._value), kind)
+    if isinstance(tensor._kind.device, Accelerator):
+        return Tensor(host_array(tensor._value), kind)
+    return tensor._moved(kind)  # CPUs share their memory.
+
+
+def backing_device(tensor: Tensor) -> Device:
+    """Whose memory the value is in. One that failed to be computed is where it was to be."""
+    device = tensor._kind.device
+    if not isinstance(device, Accelerator) or failure_of(tensor):
+        return device
+    return device if isinstance(tensor._value, DeviceArray) else HOST
 
 
 def copy(tensor: Tensor, context: Context, name: str) -> Tensor:
@@ -52,7 +72,7 @@ def copy(tensor: Tensor, context: Context, name: str) -> Tensor:
     if isinstance(source, Custom):
         context.own(source)
     target = context.exact_device(name)
-    if isinstance(source, Cpu) and isinstance(target, Cpu):
+    if source.is_physical and target.is_physical:
         context.executor._check()  # Like an op, it is refused after an asynchronous failure.
     return observed(tensor, target, name)
 
@@ -73,9 +93,9 @@ def copy_by_short_name(tensor: Tensor, name: str) -> Tensor:
 
 def on_cpu(tensor: Tensor) -> Tensor:
     device = tensor._kind.device
-    if isinstance(device, Custom):
+    if isinstance(device, Custom | Accelerator):
         return transfer(tensor, HOST)
-    if not isinstance(device, Cpu):
+    if not device.is_physical:
         if device.is_symbolic:
             refuse_value(tensor)
         raise errors.InvalidArgumentError("a packed tensor has no single value; read its parts")

@@ -28,16 +28,12 @@ _NARROW = (dtypes.float16, dtypes.bfloat16)
 class Cpu(Device):
     """CPUs keep no state, so every context shares them, and their tensors work in any."""
 
+    is_physical = True
+
     def prepare(self, call: Call) -> Run:
         call.check()
         call.placed = self.name
-        kernel = _find_kernel(call)
-        compute = _bind(kernel, call)
-        kinds = [self.kind(dtype) for dtype in call.output_dtypes]
-        outputs = call.op.signature.outputs
-        if len(outputs) == 1 and not outputs[0].is_list and kernel.trusted:
-            return _run_for_one_output(call, compute, kinds[0])
-        return partial(_run, call, compute, kinds, kernel.trusted)
+        return run_numpy_kernel(call, self)
 
     def shape_of(self, tensor: Tensor) -> Sequence[int]:
         shape: Sequence[int] = tensor._value.shape
@@ -51,6 +47,17 @@ def cpu(spec: DeviceSpec) -> Cpu:
 
 HOST = cpu(parse(f"{LOCAL}/device:CPU:0"))
 HOST.is_host = True
+
+
+def run_numpy_kernel(call: Call, device: Device) -> Run:
+    """Its outputs are in host memory, and said to be on `device`."""
+    kernel = _find_kernel(call)
+    compute = _bind(kernel, call)
+    kinds = [device.kind(dtype) for dtype in call.output_dtypes]
+    outputs = call.op.signature.outputs
+    if len(outputs) == 1 and not outputs[0].is_list and kernel.trusted:
+        return _run_for_one_output(call, compute, kinds[0])
+    return partial(_run, call, compute, kinds, kernel.trusted)
 
 
 def _find_kernel(call: Call) -> Kernel:

@@ -21,6 +21,7 @@ _ids = itertools.count(1)
 
 class Device:
     is_host = False  # True of CPU:0 alone.
+    is_physical = False  # True of CPUs and accelerators.
     is_symbolic = False  # True of where traced tensors are.
 
     def __init__(self, spec: DeviceSpec) -> None:

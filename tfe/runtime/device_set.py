@@ -1,11 +1,12 @@
 """The devices of a context: adding them, finding them by name, and deleting them."""
 
+import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from tfe.runtime import errors, names, plans, process
-from tfe.runtime.cpu import HOST, Cpu, cpu
+from tfe.runtime import accelerator, errors, names, plans, process
+from tfe.runtime.cpu import HOST, cpu
 from tfe.runtime.custom import Custom, CustomDevice
 from tfe.runtime.device import Device
 from tfe.runtime.names import DeviceSpec
@@ -20,8 +21,10 @@ class _Loading(threading.local):
 class DeviceSet:
     """The part of a Context that knows its devices."""
 
-    def __init__(self) -> None:
-        self.physical: list[Cpu] = [HOST]
+    def __init__(self, device_count: Mapping[str, int]) -> None:
+        self.physical: list[Device] = [HOST]
+        self.accelerators: list[accelerator.Accelerator] = []  # They are in `physical` too.
+        self._device_count = device_count  # The most accelerators to take, by type.
         self.custom: dict[str, Custom] = {}
         self.composites: dict[tuple[Device, ...], Device] = {}
         self.closing = False
@@ -58,6 +61,21 @@ class DeviceSet:
                     f"there is already a device named {name} [name-taken]"
                 )
             self.physical = [*self.physical, *added]
+        plans.forget()
+
+    def update_accelerators(self) -> None:
+        """Takes those that the process has now, unless a custom device has the name."""
+        with self._lock:
+            found = [
+                device
+                for device in sorted(accelerator.registered, key=lambda d: d.spec.type or "")
+                if (device.spec.id or 0) < self._device_count.get(device.spec.type or "", math.inf)
+                and device.name not in self.custom
+            ]
+            if found == self.accelerators:
+                return
+            cpus = [device for device in self.physical if device not in self.accelerators]
+            self.physical, self.accelerators = [*cpus, *found], found
         plans.forget()
 
     def _add(self, device: Custom) -> Custom:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfe.runtime import dtypes, errors
+from tfe.runtime.accelerator import host_array
 from tfe.runtime.context import Context
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
@@ -50,4 +51,4 @@ def stack(tensor: Tensor) -> Array:
         raise errors.InvalidArgumentError(
             "the parts of a packed input must have one dtype and shape"
         )
-    return np.stack([part._value for part in parts])
+    return np.stack([host_array(part._value) for part in parts])

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from tfe.runtime import dtypes, errors, names, packed, process
+from tfe.runtime.accelerator import Accelerator
 from tfe.runtime.call import Call
 from tfe.runtime.context import Context
 from tfe.runtime.copies import transfer
-from tfe.runtime.cpu import HOST, Cpu
+from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device, Run
 from tfe.runtime.plans import Plan
@@ -68,10 +69,28 @@ def _plan_on(call: Call, custom: Custom | None) -> Plan:
     device = _physical_device(call)
     if call.op.expand:
         return _split(call, device)
-    run = device.prepare(call)
-    if call.context.may_be_async:
-        run = partial(_submit, call.context, run, [*map(device.kind, call.output_dtypes)])
-    return Plan(call, device, _with_copies(call, device, run))
+    if any(isinstance(each, Accelerator) for each in (device, *(k.device for k in call.kinds))):
+        return _plan_with_accelerator(call, device)
+    run = _on_executor(call, device, device.prepare(call))
+    elsewhere = [i for i, kind in enumerate(call.kinds) if kind.device is not device]
+    return Plan(call, device, _with_copies(call, device, elsewhere, run))
+
+
+def _plan_with_accelerator(call: Call, device: Device) -> Plan:
+    from tfe.runtime import offload
+
+    run, homes = offload.prepare(call, device)
+    run = _on_executor(call, device, offload.with_copies(device, homes, run))
+    if not call.scope:  # A graph's author has no way to ask for copies.
+        run = offload.with_policy(call, homes, _apply_policy, run)
+    others = [i for i, kind in enumerate(call.kinds) if not kind.device.is_physical]
+    return Plan(call, device, _with_copies(call, device, others, run))
+
+
+def _on_executor(call: Call, device: Device, run: Run) -> Run:
+    if not call.context.may_be_async:
+        return run
+    return partial(_submit, call.context, run, [*map(device.kind, call.output_dtypes)])
 
 
 def _split(call: Call, device: Device = HOST) -> Plan:
@@ -97,25 +116,36 @@ def _submit(context: Context, run: Run, kinds: list[Kind], inputs: list[Tensor])
     return context.executor._submit(run, list(inputs), kinds)
 
 
-def _physical_device(call: Call) -> Cpu:
+def _physical_device(call: Call) -> Device:
     context = call.context
     resource = _first_resource_device(call)
-    if isinstance(resource, Cpu):
+    if resource and resource.is_physical:
         return resource
     spec = names.parse(call.requested)
-    for wanted in (spec, spec._replace(type=None, id=None))[: 1 + context.soft_placement]:
-        for device in context.physical:
-            if wanted.matches(device.spec):
-                return device
+    anywhere = spec._replace(type=None, id=None)
+    for wanted in (spec, anywhere)[: 1 + context.soft_placement]:
+        if candidates := [device for device in context.physical if wanted.matches(device.spec)]:
+            return (
+                _with_kernel(call, candidates, anywhere) if context.accelerators else candidates[0]
+            )
     raise context.no_such_device(call.requested)
 
 
-def _with_copies(call: Call, device: Cpu, run: Run) -> Run:
-    movers = [
-        (i, _mover(call, i, device))
-        for i, kind in enumerate(call.kinds)
-        if kind.device is not device
-    ]
+def _with_kernel(call: Call, candidates: list[Device], anywhere: names.DeviceSpec) -> Device:
+    from tfe.runtime import offload
+
+    context = call.context
+    device = offload.choose_device(call, candidates)
+    if not device and (context.soft_placement or context.falls_back or not call.insists):
+        others = [other for other in context.physical if anywhere.matches(other.spec)]
+        device = offload.choose_device(call, others)
+    if not device:
+        raise offload.no_kernel(call)
+    return device
+
+
+def _with_copies(call: Call, device: Device, positions: list[int], run: Run) -> Run:
+    movers = [(index, _mover(call, index, device)) for index in positions]
     if not movers:
         return run
 
@@ -128,22 +158,22 @@ def _with_copies(call: Call, device: Cpu, run: Run) -> Run:
     return copy_and_run
 
 
-def _mover(call: Call, index: int, target: Cpu) -> Callable[[Tensor], Tensor]:
+def _mover(call: Call, index: int, target: Device) -> Callable[[Tensor], Tensor]:
     kind = call.kinds[index]
     if isinstance(kind.device, Custom):
         named_exactly = call.requested == f"/device:{target.spec.short}"
         return partial(_copy_off, target, call.requested if named_exactly else target.name)
-    if not isinstance(kind.device, Cpu):
+    if not kind.device.is_physical:
         return lambda tensor: Tensor(packed.stack(tensor), target.kind(kind.dtype))
 
     def move(tensor: Tensor) -> Tensor:
-        _apply_policy(call, index, target)  # Each time, since threads have their own.
+        _apply_policy(call, index, kind.device, target)  # Each time, since threads have their own.
         return transfer(tensor, target)
 
     return move
 
 
-def _copy_off(target: Cpu, spelling: str, tensor: Tensor) -> Tensor:
+def _copy_off(target: Device, spelling: str, tensor: Tensor) -> Tensor:
     moved = transfer(tensor, target, spelling)
     if moved.dtype is not tensor.dtype:  # The kernel was chosen for the dtype that was claimed.
         message = f"{tensor.device} copied a {tensor.dtype.name} tensor off as {moved.dtype.name}"
@@ -151,15 +181,15 @@ def _copy_off(target: Cpu, spelling: str, tensor: Tensor) -> Tensor:
     return moved
 
 
-def _apply_policy(call: Call, index: int, target: Cpu) -> None:
+def _apply_policy(call: Call, index: int, source: Device, target: Device) -> None:
     policy, kind = call.context.policy, call.kinds[index]
     if policy is Policy.SILENT or (
         policy is Policy.SILENT_FOR_INT32 and kind.dtype is dtypes.int32
     ):
         return
     problem = (
-        f"{call.op.name} runs on {target.name}, but input '{call.input_names[index]}' is "
-        f"on {kind.device.name}"
+        f"{call.op.name} needs input '{call.input_names[index]}' on {target.name}, but it is "
+        f"on {source.name}"
     )
     if policy is not Policy.WARN:
         raise errors.InvalidArgumentError(
