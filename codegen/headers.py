@@ -65,6 +65,7 @@ def read_api() -> Api:
         # Variable arguments cannot be forwarded, so csrc/ defines such a function whole.
         fixed = (match for match in FUNCTION.finditer(text) if "..." not in match[4])
         functions += [_function(match, header) for match in fixed]
+        text = re.sub(r"(?s)static inline .*?\n}", "", text)  # Compiled into its callers.
         types += re.sub(r"__attribute__[^;]*;", "", FUNCTION.sub("", text))
     enums = {}
     for body, name in re.findall(r"typedef enum \w* ?\{([^}]*)\} (\w+);", types):

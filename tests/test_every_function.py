@@ -102,6 +102,7 @@ def caller(function):
 
 # Where zeroed memory or a small number is not something that a caller could sanely pass.
 ADJUSTMENTS = {
+    "TF_GetTempFileName": ["extension = NULL;"],  # Each call would leave a file.
     "TF_DeleteBuffer": ["buffer = TF_NewBuffer();"],
     "TF_GraphToFunction": ["opts = NULL;"],
     "TF_GraphToFunctionWithControlOutputs": ["opts = NULL;"],
@@ -114,8 +115,17 @@ ADJUSTMENTS = {
     "TFE_RegisterCustomDevice": ["device.delete_device = (void (*)(void*))do_nothing;"],
 }
 # For kinds that have no delete function of one argument. They are in makers.h.
-OTHER_DELETES = {"TF_Session": "delete_session"}
+OTHER_DELETES = {
+    "TF_StringStream": "TF_StringStreamDone",
+    "TF_Thread": "TF_JoinThread",
+    "TF_WritableFileHandle": "close_file",
+    "TF_Session": "delete_session",
+}
 AFTERWARDS = {
+    "TF_CloseWritableFile": ["if (!culprit) disown(handle);"],
+    "TF_JoinThread": ["if (!culprit) disown(thread);"],
+    "TF_NewWritableFile": ['keep("TF_WritableFileHandle", *handle, true);'],
+    "TF_StringStreamDone": ["if (!culprit) disown(list);"],
     "TF_CreateAbstractTensorFromEagerTensor": ["if (TF_GetCode(reported) == TF_OK) disown(t);"],
     "TF_ExecuteOperation": ["if (TF_GetCode(reported) == TF_OK) keep_outputs(o);"],
     "TF_TryEvaluateConstant": ['keep("TF_Tensor", *value, true);'],
@@ -159,8 +169,8 @@ def test_null_deleted_foreign_and_wrong_kind_pointers():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_sequence_of_calls(seed):
-    logged = run(walker(), "random_sequence", seed).stderr
+def test_random_sequence_of_calls(seed, tmp_path):
+    logged = run(walker(), "random_sequence", seed, cwd=tmp_path).stderr
     assert "[deleted-pointer]" in logged
     assert not re.search(r"(Key|Type|Attribute|Index|Runtime)Error", logged)
 

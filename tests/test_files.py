@@ -7,7 +7,7 @@ import pytest
 
 from tests.checkpoints import listing, restore, save
 from tfe import errors
-from tfe.io import files
+from tfe.io import files, gfile
 from tfe.io.file_system import FileSystem
 from tfe.io.local_files import LocalFileSystem
 
@@ -59,3 +59,25 @@ def test_checkpoints_on_a_scheme_with_only_the_required_operations(tmp_path, mon
         save("rooted://host/a/c", ["x"], [value])
     assert restore("rooted://host/a/c", ["x"], ["int32"]) == [2]
     assert listing(tmp_path) == ["a", "a/c.data-00000-of-00001", "a/c.index"]
+
+
+def test_rmtree_does_not_follow_links(tmp_path):
+    gfile.makedirs(tmp_path / "kept/inner")
+    gfile.makedirs(bytes(tmp_path / "gone"))
+    for name, target in [("link", "../kept"), ("loop", "."), ("broken", "nowhere")]:
+        os.symlink(target, tmp_path / "gone" / name)
+    gfile.rmtree(tmp_path / "gone")
+    assert listing(tmp_path) == ["kept", "kept/inner"]
+
+
+def test_a_pattern_with_many_stars(tmp_path):
+    (tmp_path / ("a" * 200)).touch()
+    assert gfile.glob(tmp_path / ("*a" * 50 + "b")) == []
+
+
+def test_a_closed_file_stays_closed(tmp_path):
+    with gfile.GFile(tmp_path / "a", "w") as file:
+        file.write("kept")
+    with pytest.raises(ValueError, match="closed"):
+        file.write("lost")
+    assert gfile.GFile(tmp_path / "a").read(1 << 60) == "kept"

@@ -86,6 +86,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "io",
     "load_plugin",
     "monitoring",
     "raw_ops",
@@ -107,7 +108,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name in ("function", "TensorSpec"):
         return getattr(_importlib.import_module("tfe.api.functions"), name)
-    if name not in ("monitoring", "saved_model", "testing"):  # Imported on use, to start quickly.
+    if name not in ("io", "monitoring", "saved_model", "testing"):  # On use, to start quickly.
         raise AttributeError(f"module 'tfe' has no attribute {name!r}")
     return _importlib.import_module(f"tfe.{name}")
 

@@ -84,5 +84,6 @@ MAKER(TF_CheckpointReader, TF_NewCheckpointReader(checkpoint_prefix(), status))
 
 MAKER(TF_Library, TF_LoadLibrary("libm.so.6", status))
 
+#include "env_makers.h"
 #include "graph_makers.h"
 #include "tracing_makers.h"

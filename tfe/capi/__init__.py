@@ -32,6 +32,12 @@ MODULES = {
     "tfe/parallel_device.h": ["parallel_device"],
     "tensorflow/c/eager/c_api_monitoring.h": ["monitoring"],
     "tensorflow/c/eager/dlpack.h": ["dlpack"],
+    "tensorflow/c/env.h": ["env"],
+    "tensorflow/c/c_api_filesystems.h": ["env"],
+    "tensorflow/c/ops.h": ["op_definitions"],
+    "tensorflow/c/kernels.h": ["kernels"],
+    "tensorflow/c/kernels_construction.h": ["kernel_construction"],
+    "tensorflow/c/kernels_context.h": ["kernel_context"],
     "tfe/plugin.h": ["plugin"],
     "tfe/tape.h": ["tape"],
 }

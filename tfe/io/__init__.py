@@ -1,1 +1,11 @@
-"""Serialized forms."""
+"""Files and serialized forms. Only `gfile` is public."""
+
+import importlib as _importlib
+
+__all__ = ["gfile"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'tfe.io' has no attribute {name!r}")
+    return _importlib.import_module(f"tfe.io.{name}")  # On use, to start quickly.

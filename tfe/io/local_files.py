@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tfe.io.file_system import FileSystem, RandomAccessFile, Stat, WritableFile
+from tfe.io.file_system import ABSENT, FileSystem, RandomAccessFile, Stat, WritableFile
 from tfe.runtime import errors
 
 _ERRNO_NAMES = {
@@ -68,6 +68,13 @@ class _LocalFile(RandomAccessFile, WritableFile):
             while rest:
                 rest = rest[self._file.write(rest) :]
 
+    def tell(self) -> int:
+        with _trying("find the end of", self._path):
+            return self._file.tell()
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
     def sync(self) -> None:
         with _trying("write", self._path):
             os.fsync(self._file)
@@ -91,6 +98,20 @@ class LocalFileSystem(FileSystem):
         with _trying("find", path):
             found = os.stat(path)
         return Stat(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+
+    def path_exists(self, path: str) -> bool:
+        try:
+            with _trying("find", path):
+                os.stat(path)
+        except (errors.InvalidArgumentError, *ABSENT):  # No file can have such a name.
+            return False
+        return True
+
+    def is_link(self, path: str) -> bool:
+        return os.path.islink(path.rstrip("/"))
+
+    def is_same_file(self, path: str, other: str) -> bool:
+        return os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other)
 
     def get_children(self, path: str) -> list[str]:
         with _trying("list", path):

@@ -10,6 +10,7 @@
 #include "tensorflow/c/c_api_builder.h"
 #include "tensorflow/c/c_api_devices.h"
 #include "tensorflow/c/c_api_export.h"
+#include "tensorflow/c/c_api_filesystems.h"
 #include "tensorflow/c/c_api_functions.h"
 #include "tensorflow/c/c_api_gradients.h"
 #include "tensorflow/c/c_api_graph.h"
@@ -29,6 +30,12 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+// Borrowed bytes, which need not end in a zero.
+typedef struct TF_StringView {
+  const char* data;
+  size_t len;
+} TF_StringView;
 
 // The TensorFlow release whose binary interface this library has.
 TF_CAPI_EXPORT const char* TF_Version(void);

@@ -143,7 +143,7 @@ class Reader:
     def _open(self, shard: int, path: str) -> None:
         if not files.exists(path):
             raise errors.NotFoundError(f"the shard {path!r} is missing [bad-checkpoint]")
-        length = files.stat(path).length
+        length = files.size(path)
         file = files.open_to_read(path)
         if self._shards.setdefault(shard, (file, length))[0] is not file:
             file.close()  # Another thread was quicker.
@@ -193,5 +193,5 @@ def _no_checkpoint(prefix: str) -> errors.OpError:
 def _is_table(path: str) -> bool:
     end = memoryview(bytearray(len(table.MAGIC)))
     with closing(files.open_to_read(path)) as file:
-        file.read_into(max(files.stat(path).length - len(end), 0), end)
+        file.read_into(max(files.size(path) - len(end), 0), end)
     return end == table.MAGIC
