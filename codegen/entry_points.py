@@ -60,7 +60,7 @@ class Boundary:
 
     def status(self, function: Function) -> Parameter | None:
         """The parameter that reports how the call went."""
-        if function.header.endswith("tf_status.h"):
+        if function.header.endswith("tf_status.h") or function.name.endswith("_Failure"):
             return None
         return next((p for p in function.parameters if p.type == "TF_Status*"), None)
 

@@ -48,8 +48,9 @@ typedef struct Storage {
   size_t size;
   void (*deallocator)(void* data, size_t size, void* arg);
   void* deallocator_arg;
-  bool is_ours;  // From tfe's own allocation, so no one else can see it.
-  Ref owner;     // The Python object that the memory belongs to, if any.
+  bool is_ours;     // From tfe's own allocation, so no one else can see it.
+  bool is_private;  // Python's, but it shows the memory to no one else.
+  Ref owner;        // The Python object that the memory belongs to, if any.
 } Storage;
 
 typedef struct Tensor {
@@ -161,6 +162,7 @@ TFE_SHARED bool tfe_fill_buffer(TF_Buffer* buffer, const void* data, size_t size
 // tensor.c
 TFE_SHARED Ref tfe_lend_tensor(TF_DataType dtype, const int64_t* dims, int rank, void* data,
                                size_t size, Ref owner);
+TFE_SHARED Ref tfe_alias_tensor(Ref tensor);  // Another TF_Tensor over the same storage.
 TFE_SHARED Storage* tfe_share_storage(Ref tensor);
 TFE_SHARED void tfe_release_storage(Storage* storage);
 
@@ -219,6 +221,7 @@ TFE_UPCALL Name* run_op(Ref op, TFE_ARRAY(size) const char* signature, size_t si
 
 TFE_UPCALL void add_device(Ref context, const char* name, const TFE_CustomDevice* callbacks,
                            void* info);
+TFE_UPCALL void set_kernel_output(Ref context, int index, Ref tensor);
 TFE_UPCALL Ref handle_on_device(Ref context, const char* device_name, Ref tensor);
 TFE_UPCALL void* memory_pointer(Ref handle);
 TFE_UPCALL Name* backing_device(Ref handle);

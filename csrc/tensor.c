@@ -107,6 +107,16 @@ Ref tfe_lend_tensor(TF_DataType dtype, const int64_t* dims, int rank, void* data
   return tensor ? tensor->self : 0;
 }
 
+Ref tfe_alias_tensor(Ref tensor) {
+  const Tensor* original = tfe_record(tensor);
+  Tensor* alias = new_record(KIND_TF_Tensor, sizeof(Tensor));
+  if (!alias) return 0;
+  alias->storage = share(original->storage);
+  alias->dtype = original->dtype;
+  set_shape(alias, original->dims, original->rank);
+  return alias->self;
+}
+
 Tensor* impl_TF_AllocateTensor(TF_DataType dtype, const int64_t* dims, int rank, size_t size) {
   if (!shape_fits(dtype, dims, rank, size)) return NULL;
   Storage memory = {.size = size, .is_ours = true};
@@ -175,7 +185,7 @@ void impl_TF_DeleteTensor(Tensor* tensor) {
 
 Tensor* impl_TF_TensorMaybeMove(Tensor* tensor) {
   bool alone = __atomic_load_n(&tensor->storage->users, __ATOMIC_ACQUIRE) == 1;
-  return alone && tensor->storage->is_ours ? tensor : NULL;
+  return alone && (tensor->storage->is_ours || tensor->storage->is_private) ? tensor : NULL;
 }
 
 TF_DataType impl_TF_TensorType(Tensor* tensor) { return tensor->dtype; }

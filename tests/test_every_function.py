@@ -116,12 +116,18 @@ ADJUSTMENTS = {
 }
 # For kinds that have no delete function of one argument. They are in makers.h.
 OTHER_DELETES = {
+    "TF_AsyncOpKernelDoneCallback": "let_go",
+    "TF_OpKernelConstruction": "let_go",
+    "TF_OpKernelContext": "let_go",
+    "TF_ShapeInferenceContext": "let_go",
     "TF_StringStream": "TF_StringStreamDone",
     "TF_Thread": "TF_JoinThread",
     "TF_WritableFileHandle": "close_file",
     "TF_Session": "delete_session",
 }
 AFTERWARDS = {
+    "TF_GetInput": ['keep("TF_Tensor", *tensor, true);'],
+    "TF_OpKernelConstruction_GetAttrTensor": ['keep("TF_Tensor", *val, true);'],
     "TF_CloseWritableFile": ["if (!culprit) disown(handle);"],
     "TF_JoinThread": ["if (!culprit) disown(thread);"],
     "TF_NewWritableFile": ['keep("TF_WritableFileHandle", *handle, true);'],

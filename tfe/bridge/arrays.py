@@ -5,6 +5,7 @@ import numpy as np
 from tfe.bridge import objects
 from tfe.bridge.library import Pointer, address, ffi, lib, record
 from tfe.runtime import dtypes, errors, forking
+from tfe.runtime.accelerator import DeviceArray
 from tfe.runtime.cpu import HOST
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.tensor import Tensor
@@ -18,13 +19,13 @@ def address_of(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def _aligned_bytes(size: int) -> Array:
+def aligned_bytes(size: int) -> Array:
     block = np.empty(size + lib.ALIGNMENT, np.uint8)
     return block[-address_of(block) % lib.ALIGNMENT :][:size]
 
 
 def aligned_copy(array: Array) -> Array:
-    dense = _aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+    dense = aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
     dense[...] = array
     return dense
 
@@ -44,40 +45,44 @@ def expose(tensor: Tensor) -> Array:
 
 
 def to_c(tensor: Tensor) -> int:
-    """A new TF_Tensor for a tensor on a CPU."""
+    """A new TF_Tensor over a physical device's tensor."""
     owner: tuple[object, ...]
+    memory: Array | DeviceArray
     if tensor.dtype is dtypes.string:
         memory, contents = _write_strings(tensor._value)
         owner = memory, contents
     elif tensor.dtype in dtypes.OBJECTS:  # Opaque to C, which can only put it in a handle again.
-        memory = _aligned_bytes(0)
+        memory = aligned_bytes(0)
         owner = tensor, memory
     else:
-        memory = expose(tensor)
+        memory = tensor._value if isinstance(tensor._value, DeviceArray) else expose(tensor)
         owner = (memory,)
-    shape = tensor._value.shape
-    data = ffi.cast("void*", address_of(memory))
-    return int(
-        lib.tfe_lend_tensor(
-            tensor.dtype.as_datatype_enum,
-            shape,
-            len(shape),
-            data,
-            memory.nbytes,
-            objects.keep(owner),
-        )
-    )
+    return lend(tensor.dtype, tensor._value.shape, memory, owner)
+
+
+def lend(
+    dtype: DType, shape: tuple[int, ...], memory: Array | DeviceArray, owner: tuple[object, ...]
+) -> int:
+    """A new TF_Tensor over dense memory, which keeps `owner` alive."""
+    start = memory.memory.address if isinstance(memory, DeviceArray) else address_of(memory)
+    fields = dtype.as_datatype_enum, shape, len(shape), ffi.cast("void*", start), memory.nbytes
+    return int(lib.tfe_lend_tensor(*fields, objects.keep(owner)))
 
 
 def from_c(ref: int) -> Tensor:
-    """A host tensor for a TF_Tensor, which shares the memory and keeps it alive."""
+    """A tensor for a TF_Tensor, which shares the memory and keeps it alive."""
     source = record("Tensor", ref)
     dtype = dtypes.BY_ENUM[source.dtype]
     shape = ffi.unpack(source.dims, source.rank)
+    lent = objects.table[source.storage.owner][0] if source.storage.owner else None
+    source.storage.is_private = False
+    if isinstance(lent, DeviceArray):  # A kernel's, which the host must not read.
+        value = DeviceArray(lent.memory, tuple(shape), dtype._numpy)
+        return Tensor(value, lent.memory.device.kind(dtype))
     if dtype is dtypes.string:
         array = _read_strings(source.storage.data, source.count)
     elif dtype in dtypes.OBJECTS:
-        return _resolved_from(source.storage, dtype)
+        return _resolved_from(lent, dtype)
     else:
         storage = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
         array = np.asarray(Memory(storage.data, source.count * dtype.size, storage)).view(
@@ -101,8 +106,7 @@ class Memory:
         }
 
 
-def _resolved_from(storage: Pointer, dtype: DType) -> Tensor:
-    original = objects.table[storage.owner][0] if storage.owner else None
+def _resolved_from(original: object, dtype: DType) -> Tensor:
     if not isinstance(original, Tensor):
         raise errors.InvalidArgumentError(
             f"a {dtype.name} tensor can only come from an op [wrong-dtype]"
@@ -125,7 +129,7 @@ def _write_strings(array: Array) -> tuple[Array, bytes]:
     """The TF_TStrings, and the bytes that the long ones view."""
     strings = array.reshape(-1).tolist()
     contents = b"\0".join(strings)
-    memory = _aligned_bytes(len(strings) * ffi.sizeof("TF_TString"))
+    memory = aligned_bytes(len(strings) * ffi.sizeof("TF_TString"))
     sizes = np.fromiter(map(len, strings), np.int64, len(strings))
     target = ffi.cast("TF_TString*", address_of(memory))
     lib.tfe_view_strings(target, len(strings), contents, ffi.from_buffer("int64_t[]", sizes))

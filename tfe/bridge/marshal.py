@@ -42,6 +42,7 @@ def _required_text(pointer: Pointer) -> str:
 _READERS: dict[str, Convert] = {
     "text": lambda pointer: text(pointer) if pointer else None,
     "TFE_TensorHandle": lambda ref: objects.tensor_of(ref) if ref else None,
+    "TF_Status": partial(record, "Status"),
     "TFE_Op": partial(record, "Op"),
     "TFE_OpAttrs": partial(record, "Op"),
     "TF_Tensor": arrays.from_c,
@@ -53,7 +54,7 @@ _WRITERS: dict[str, Convert] = {
     "text": lambda value: intern(value).text if isinstance(value, str) else value,
     "TFE_Context": objects.context_ref,
     "TFE_TensorHandle": lambda value: value if type(value) is int else objects.handle_for(value),
-    "TF_Tensor": arrays.to_c,
+    "TF_Tensor": lambda value: value if type(value) is int else arrays.to_c(value),
     "TF_Operation": nodes.node_ref,
     "TF_Output": nodes.write_output,
     "TF_Input": nodes.write_input,
@@ -141,7 +142,7 @@ def _deleting(body: Callable[[Any], None] | None) -> Callable[[int], None]:
 
 def serve(name: str, body: Callable[..., Any] | None, result: str, arguments: list[Any]) -> None:
     """Points the C function's trampoline at its body."""
-    if "Delete" in name and len(arguments) == 1 and arguments[0][1] in KINDS:
+    if ("Delete" in name or "Release" in name) and len(arguments) == 1 and arguments[0][1] in KINDS:
         body = _deleting(body)
     elif body is None:
         raise NotImplementedError(f"{name} is declared, but has no body in csrc/ or tfe/capi/")

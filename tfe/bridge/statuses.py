@@ -3,7 +3,7 @@
 import threading
 from types import TracebackType
 
-from tfe.bridge.library import lib, record, text
+from tfe.bridge.library import Pointer, lib, record, text
 from tfe.runtime import errors
 
 
@@ -24,6 +24,17 @@ def report(error: BaseException) -> None:
             lib.TF_SetPayload(lib.tfe_call_status(), key.encode(), value.encode(errors="replace"))
     if _waiting.status:
         _waiting.status.cause = error, message.decode()
+
+
+def error_of(status: Pointer) -> errors.OpError:
+    """The exception for the record of a status that is not OK."""
+    error = errors.from_code(status.code, text(status.message) if status.message else "")
+    error._relayed = True
+    payload = status.payloads
+    while payload:
+        error.experimental_payloads[text(payload.key)] = text(payload.value)
+        payload = payload.next
+    return error
 
 
 class Status:
@@ -67,13 +78,4 @@ class Status:
         message = text(status.message) if status.message else ""
         if self.cause and message.endswith(self.cause[1]):
             raise self.cause[0]
-        error = errors.from_code(status.code, message)
-        error._relayed = True
-        payload = status.payloads
-        while payload:
-            error.experimental_payloads[text(payload.key)] = text(payload.value)
-            payload = payload.next
-        try:
-            raise error
-        finally:
-            del error  # Its traceback holds this frame, and a cycle would delay deallocators.
+        raise error_of(status)

@@ -38,6 +38,8 @@ MODULES = {
     "tensorflow/c/kernels.h": ["kernels"],
     "tensorflow/c/kernels_construction.h": ["kernel_construction"],
     "tensorflow/c/kernels_context.h": ["kernel_context"],
+    "tensorflow/c/kernels_experimental.h": ["kernel_variables"],
+    "tensorflow/c/experimental/next_pluggable_device/c_api.h": ["kernel_state", "coordination"],
     "tfe/plugin.h": ["plugin"],
     "tfe/tape.h": ["tape"],
 }

@@ -64,6 +64,7 @@ def TFE_HostAddressSpace(context: Context, buffer: Pointer) -> None:
 
 def TFE_ContextClearCaches(context: Context) -> None:
     context.kernel_state.clear()
+    context.scope.kernels.clear()
     plans.forget()
 
 

@@ -9,7 +9,6 @@ from tfe.graph import exporting
 from tfe.graph.graph import Graph, Node
 from tfe.io import graph_messages, op_defs
 from tfe.runtime import errors, registry
-from tfe.runtime.registry import OpDef
 
 
 def TF_GraphToGraphDef(graph: Graph, buffer: Pointer) -> None:
@@ -39,17 +38,17 @@ def TF_GetAllOpList() -> Pointer:
     return _new_buffer(graph_messages.new("OpList", op=[*ops]))
 
 
-def _kernel_list(ops: Iterable[OpDef]) -> Pointer:
-    kernels = [kernel for op in ops for kernel in op_defs.write_kernel_defs(op)]
+def _kernel_list(names: Iterable[str]) -> Pointer:
+    kernels = [kernel for name in names for kernel in op_defs.write_kernel_defs(name)]
     return _new_buffer(graph_messages.new("KernelList", kernel=kernels))
 
 
 def TF_GetAllRegisteredKernels() -> Pointer:
-    return _kernel_list(registry.all_ops().values())
+    return _kernel_list(sorted({*registry.all_ops(), *registry.plugin_kernels}))
 
 
 def TF_GetRegisteredKernelsForOp(name: str) -> Pointer:
-    return _kernel_list(filter(None, [registry.find(name)]))
+    return _kernel_list([name])
 
 
 def TF_OpIsStateful(name: str) -> bool:

@@ -1,7 +1,7 @@
 """c_api_attrs.h: reading an operation's attributes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from tfe.bridge import arrays
 from tfe.bridge.library import Pointer, ffi, fill_empty_buffer, lib
@@ -11,9 +11,16 @@ from tfe.graph.graph import Node
 from tfe.runtime.attrs import kind_of, to_bytes
 from tfe.runtime.errors import InvalidArgumentError, NotFoundError, OpError, OutOfRangeError
 from tfe.runtime.names import suggest
+from tfe.runtime.registry import OpDef
 
 
-def _find(node: Node, name: str, missing: type[OpError] = InvalidArgumentError) -> Any:
+class HasAttrs(Protocol):
+    """A node, or what a kernel or shape function sees of one."""
+
+    attrs: dict[str, Any]
+
+
+def _find(node: HasAttrs, name: str, missing: type[OpError] = InvalidArgumentError) -> Any:
     """The code for a missing attribute differs between TensorFlow's getters."""
     if name not in node.attrs:
         raise missing(
@@ -28,7 +35,7 @@ def _type_of(value: Any) -> str:
     return f"list({kind_of(value[0])})" if value else "list"
 
 
-def _get(node: Node, name: str, wanted: str, missing: type[OpError] = InvalidArgumentError) -> Any:
+def get_attr(node: HasAttrs, name: str, wanted: str, missing: type[OpError] = InvalidArgumentError) -> Any:
     value = _find(node, name, missing)
     found = _type_of(value)
     if found != wanted and not (found == "list" and wanted.startswith("list")):
@@ -48,12 +55,16 @@ def _total_size(kind: str, value: Any) -> int:
 
 
 def TF_OperationGetAttrMetadata(node: Node, name: str) -> dict[str, int]:
+    return describe_attr(node, node.op, name)
+
+
+def describe_attr(node: HasAttrs, op: OpDef, name: str) -> dict[str, int]:
     value = _find(node, name)
     is_list = type(value) is tuple
     if not is_list or value:
         kind = kind_of(value[0] if is_list else value)
-    elif name in node.op.signature.attrs:
-        kind = node.op.signature.attrs[name].kind
+    elif name in op.signature.attrs:
+        kind = op.signature.attrs[name].kind
     else:
         kind = "int"  # Nothing says what an empty list that the op does not declare would hold.
     return {
@@ -86,43 +97,43 @@ def TF_OperationGetAttrName(node: Node, index: int, output: Pointer) -> None:
 
 
 def TF_OperationGetAttrInt(node: Node, name: str, place: Pointer) -> None:
-    place[0] = _get(node, name, "int", NotFoundError)
+    place[0] = get_attr(node, name, "int", NotFoundError)
 
 
 def TF_OperationGetAttrIntList(node: Node, name: str, places: Outputs) -> None:
-    places.fill(_get(node, name, "list(int)"))
+    places.fill(get_attr(node, name, "list(int)"))
 
 
 def TF_OperationGetAttrFloat(node: Node, name: str, place: Pointer) -> None:
-    place[0] = _get(node, name, "float", NotFoundError)
+    place[0] = get_attr(node, name, "float", NotFoundError)
 
 
 def TF_OperationGetAttrFloatList(node: Node, name: str, places: Outputs) -> None:
-    places.fill(_get(node, name, "list(float)"))
+    places.fill(get_attr(node, name, "list(float)"))
 
 
 def TF_OperationGetAttrBool(node: Node, name: str, place: Pointer) -> None:
-    place[0] = _get(node, name, "bool", NotFoundError)
+    place[0] = get_attr(node, name, "bool", NotFoundError)
 
 
 def TF_OperationGetAttrBoolList(node: Node, name: str, places: Outputs) -> None:
-    places.fill(_get(node, name, "list(bool)"))
+    places.fill(get_attr(node, name, "list(bool)"))
 
 
 def TF_OperationGetAttrType(node: Node, name: str, place: Pointer) -> None:
-    place[0] = _get(node, name, "type", NotFoundError).as_datatype_enum
+    place[0] = get_attr(node, name, "type", NotFoundError).as_datatype_enum
 
 
 def TF_OperationGetAttrTypeList(node: Node, name: str, places: Outputs) -> None:
-    places.fill([dtype.as_datatype_enum for dtype in _get(node, name, "list(type)")])
+    places.fill([dtype.as_datatype_enum for dtype in get_attr(node, name, "list(type)")])
 
 
 def TF_OperationGetAttrString(node: Node, name: str, place: Pointer, room: int) -> None:
-    write_items("value", ffi.cast("char*", place), to_bytes(_get(node, name, "string"))[:room])
+    write_items("value", ffi.cast("char*", place), to_bytes(get_attr(node, name, "string"))[:room])
 
 
 def TF_OperationGetAttrShape(node: Node, name: str, places: Pointer, room: int) -> None:
-    sizes = tuple(_get(node, name, "shape", NotFoundError) or ())
+    sizes = tuple(get_attr(node, name, "shape", NotFoundError) or ())
     write_items("value", places, sizes[: max(room, 0)])
 
 
@@ -142,9 +153,9 @@ def _store(items: Sequence[Sequence[Any]], storage: Pointer, room: int) -> list[
 
 
 def TF_OperationGetAttrStringList(
-    node: Node, name: str, starts: Outputs, lengths: Outputs, storage: Pointer, room: int
+    node: HasAttrs, name: str, starts: Outputs, lengths: Outputs, storage: Pointer, room: int
 ) -> None:
-    items = [to_bytes(item) for item in _get(node, name, "list(string)")[: starts.room]]
+    items = [to_bytes(item) for item in get_attr(node, name, "list(string)")[: starts.room]]
     starts.fill(_store(items, ffi.cast("char*", storage), room))
     lengths.fill([*map(len, items)])
 
@@ -152,18 +163,18 @@ def TF_OperationGetAttrStringList(
 def TF_OperationGetAttrShapeList(
     node: Node, name: str, starts: Outputs, ranks: Outputs, storage: Pointer, room: int
 ) -> None:
-    shapes = _get(node, name, "list(shape)", NotFoundError)[: starts.room]
+    shapes = get_attr(node, name, "list(shape)", NotFoundError)[: starts.room]
     starts.fill(_store([tuple(shape or ()) for shape in shapes], storage, room))
     ranks.fill([-1 if shape is None else len(shape) for shape in shapes])
 
 
 def TF_OperationGetAttrTensor(node: Node, name: str, place: Pointer) -> None:
     place[0] = 0
-    place[0] = arrays.to_c(own_copy(_get(node, name, "tensor", NotFoundError)))
+    place[0] = arrays.to_c(own_copy(get_attr(node, name, "tensor", NotFoundError)))
 
 
 def TF_OperationGetAttrTensorList(node: Node, name: str, places: Outputs) -> None:
-    places.fill([*map(own_copy, _get(node, name, "list(tensor)", NotFoundError)[: places.room])])
+    places.fill([*map(own_copy, get_attr(node, name, "list(tensor)", NotFoundError)[: places.room])])
 
 
 def _shape_proto(shape: Any) -> bytes:
@@ -173,11 +184,11 @@ def _shape_proto(shape: Any) -> bytes:
 
 
 def TF_OperationGetAttrTensorShapeProto(node: Node, name: str, buffer: Pointer) -> None:
-    fill_empty_buffer(buffer, _shape_proto(_get(node, name, "shape")))
+    fill_empty_buffer(buffer, _shape_proto(get_attr(node, name, "shape")))
 
 
 def TF_OperationGetAttrTensorShapeProtoList(node: Node, name: str, places: Outputs) -> None:
-    messages = [*map(_shape_proto, _get(node, name, "list(shape)")[: places.room])]
+    messages = [*map(_shape_proto, get_attr(node, name, "list(shape)")[: places.room])]
     places.fill([lib.TF_NewBufferFromString(data, len(data)) for data in messages])
 
 

@@ -1,7 +1,7 @@
 """csrc/records.h: what the functions that are written in C ask of Python."""
 
 from tfe.bridge import arrays, leaks, objects
-from tfe.bridge.library import Pointer, ffi, fill_buffer, intern, lib, record, read_buffer
+from tfe.bridge.library import Pointer, ffi, fill_buffer, intern, lib, read_buffer, record
 from tfe.capi.handles import plain_tensor
 from tfe.plugins import custom_device
 from tfe.runtime import copies, dtypes, names, registry
@@ -38,6 +38,10 @@ def add_device(context: int, name: str, callbacks: Pointer, info: Pointer) -> No
     custom_device.register(objects.table[context], name, callbacks, info)
 
 
+def set_kernel_output(context: int, index: int, tensor: int) -> None:
+    objects.table[context].set_output(index, tensor)
+
+
 def handle_on_device(context: int, name: str, ref: int) -> int:
     device = objects.table[context].exact_device(name)
     if not device.is_physical:
@@ -61,9 +65,6 @@ def memory_pointer(handle: int) -> Pointer:
         tensor._value.memory.device.synchronize()  # The caller cannot order its work after ours.
         return ffi.cast("void*", tensor._value.memory.address)
     return ffi.cast("void*", arrays.address_of(arrays.expose(tensor)))
-
-
-host_pointer = memory_pointer
 
 
 def backing_device(handle: int) -> Pointer:

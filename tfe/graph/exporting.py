@@ -12,14 +12,13 @@ from tfe.io import graph_messages
 from tfe.io.attr_values import write_attr
 from tfe.io.op_defs import write_op_def
 from tfe.runtime.attrs import to_bytes
-from tfe.runtime.registry import OpDef
+from tfe.runtime.registry import GRAPH_VERSION, OpDef
 
-VERSION = 2474  # Of the GraphDefs that TensorFlow 2.21 writes.
 _FIRST_WITH_FUNCTIONS = 12
 
 
 def versions(graph: Graph) -> Any:
-    message = graph_messages.new("VersionDef", producer=VERSION)
+    message = graph_messages.new("VersionDef", producer=GRAPH_VERSION)
     if graph.versions is not None:
         message.CopyFrom(graph.versions)
     if graph.functions:

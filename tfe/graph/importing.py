@@ -14,7 +14,7 @@ from tfe.ops._shapes import merge
 from tfe.runtime import errors, names
 from tfe.runtime.attrs import kind_of, to_text
 from tfe.runtime.call import Call
-from tfe.runtime.registry import OpDef
+from tfe.runtime.registry import GRAPH_VERSION, OpDef
 from tfe.runtime.static import Contents, show_dims
 
 Port = tuple[str, int]  # A node of the GraphDef, and one of its outputs or CONTROL.
@@ -73,9 +73,9 @@ def find_missing_ops(graph_def: Any, roots: Sequence[str] | None = None) -> list
 
 
 def _check_versions(versions: Any) -> None:
-    if versions.min_consumer > exporting.VERSION or exporting.VERSION in versions.bad_consumers:
+    if versions.min_consumer > GRAPH_VERSION or GRAPH_VERSION in versions.bad_consumers:
         raise errors.InvalidArgumentError(
-            f"the GraphDef refuses readers of version {exporting.VERSION}, which tfe is: its "
+            f"the GraphDef refuses readers of version {GRAPH_VERSION}, which tfe is: its "
             f"min_consumer is {versions.min_consumer}, and its bad_consumers are "
             f"{versions.bad_consumers[:8]} [bad-proto]"
         )

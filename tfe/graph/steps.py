@@ -41,6 +41,8 @@ class Step:
     def waits(self) -> bool:
         """Whether it may block until another step has run. A call that is given a queue may."""
         makers = (source.node.op.name for source in self.node.inputs)
+        if any(kernel.is_async for kernel in self.op.plugin_kernels):
+            return True
         return self.op.waits or bool(self.op.expand and "FIFOQueueV2" in makers)
 
 
@@ -67,7 +69,9 @@ class Planner:
         # Only a session, whose scope has a prefix, holds a node to a device without a kernel.
         insists = bool(step.node.device and self.scope.prefix) and not self.scope.soft_placement
         # A node that makes a resource, or draws seeded numbers, has state of its own.
-        owner = step.node if "shared_name" in attrs or "seed" in attrs else None
+        # So may any kernel of a plugin's.
+        has_state = "shared_name" in attrs or "seed" in attrs or step.op.plugin_kernels
+        owner = step.node if has_state else None
         key: Hashable = (step.op, owner, device, insists, *kinds, *attrs.items())
         try:
             hash(key)
@@ -77,6 +81,7 @@ class Planner:
             call = Call(self.scope.context, step.op, attrs, kinds, device, self.scope)
             call.insists = insists
             call.node = f"{self.scope.prefix}{step.node.name}"
+            call.graph_node = owner
             plan = make_plan(call)
             is_named = not kinds and attrs.get("shared_name", ANONYMOUS) != ANONYMOUS
             self._plans.setdefault(key, self._made_once(step.node, plan) if is_named else plan)
@@ -84,7 +89,8 @@ class Planner:
 
     def _attrs(self, step: Step) -> dict[str, Any]:
         defined = step.op.signature.attrs
-        attrs = {k: v for k, v in step.attrs.items() if k in defined or not k.startswith("_")}
+        kept = defined.keys() | {"_kernel"}
+        attrs = {k: v for k, v in step.attrs.items() if k in kept or not k.startswith("_")}
         if "container" in defined and "shared_name" in defined:
             attrs["container"] = self.scope.prefix + attrs["container"]
             attrs["shared_name"] = attrs["shared_name"] or step.node.name

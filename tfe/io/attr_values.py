@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfe.io import protos
+from tfe.io import protos, text_format
 from tfe.runtime import dtypes
 from tfe.runtime.attrs import AttrPlaceholder, NameAttrs, kind_of, to_bytes, to_shape, to_text
 from tfe.runtime.cpu import HOST
@@ -177,6 +177,13 @@ def read_attr(message: Any) -> Any:
             read(item) for name, read in _READERS.items() for item in getattr(message.list, name)
         )
     return _READERS[field](getattr(message, field))
+
+
+def read_attr_text(text: str, kind: str, is_list: bool) -> Any:
+    """A default as an op's spec has it, which is protobuf's text form."""
+    entry = f"{_FIELDS[kind][0]}: {text}\n"
+    source = f"list {{ {entry} }}" if is_list else entry
+    return read_attr(text_format.parse_text("AttrValue", to_bytes(source), "its default"))
 
 
 def write_attr(value: Any) -> Any:

@@ -21,10 +21,12 @@ protos.declare(
             string name = 1; string type = 2; AttrValue default_value = 3; bool has_minimum = 5;
             int64 minimum = 6; AttrValue allowed_values = 7
         """,
+        "OpDeprecation": "int32 version = 1; bytes explanation = 2",
         "OpDef": """
             string name = 1; repeated ArgDef input_arg = 2; repeated ArgDef output_arg = 3;
             repeated AttrDef attr = 4; bytes description = 6; bool is_stateful = 17;
-            repeated string control_output = 20
+            repeated string control_output = 20; OpDeprecation deprecation = 8;
+            bool is_aggregate = 16; bool is_commutative = 18; bool allows_uninitialized_input = 19
         """,
         "OpList": "repeated OpDef op = 1",
         "NameEntry": "string key = 1; string value = 2",
@@ -43,9 +45,10 @@ protos.declare(
             repeated NodeDef node = 1; FunctionDefLibrary library = 2; int32 version = 3;
             VersionDef versions = 4
         """,
-        "AttrConstraint": "string name = 1; AttrValue allowed_values = 2",
+        "AttrConstraint": "bytes name = 1; AttrValue allowed_values = 2",
         "KernelDef": """
-            string op = 1; string device_type = 2; repeated AttrConstraint constraint = 3
+            bytes op = 1; bytes device_type = 2; repeated AttrConstraint constraint = 3;
+            repeated bytes host_memory_arg = 4; bytes label = 5; int32 priority = 6
         """,
         "KernelList": "repeated KernelDef kernel = 1",
     }

@@ -1,10 +1,13 @@
 """Signatures, to and from the OpDef message."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfe.io import graph_messages
 from tfe.io.attr_values import read_attr, read_dtype, write_attr
+from tfe.runtime import registry
+from tfe.runtime.attrs import to_bytes
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.registry import OpDef
 from tfe.runtime.signature import REQUIRED, ArgDef, AttrDef, Signature
@@ -59,6 +62,7 @@ def write_op_def(op: OpDef) -> Any:
         output_arg=[*map(_write_arg, op.signature.outputs)],
         attr=[*map(_write_attr_def, op.signature.attrs.values())],
         is_stateful=op.stateful,
+        **op.traits,
     )
 
 
@@ -79,16 +83,24 @@ def _write_attr_def(attr: AttrDef) -> dict[str, Any]:
     }
 
 
-def write_kernel_defs(op: OpDef) -> list[dict[str, Any]]:
+def write_kernel_defs(name: str) -> list[dict[str, Any]]:
     """An op that is made of others counts as having one kernel, for all dtypes."""
-    return [
+    op = registry.find(name)
+    built_in = [] if op is None else [{}] if op.expand else [k.constraints for k in op.kernels]
+    return [_kernel_def(name, "CPU", constraints) for constraints in built_in] + [
         {
-            "op": op.name,
-            "device_type": "CPU",
-            "constraint": [
-                {"name": name, "allowed_values": write_attr(tuple(dtypes))}
-                for name, dtypes in constraints.items()
-            ],
+            **_kernel_def(name, kernel.device_type, kernel.constraints),
+            "host_memory_arg": sorted(map(to_bytes, kernel.host_memory)),
+            "label": to_bytes(kernel.label),
+            "priority": kernel.priority,
         }
-        for constraints in ([{}] if op.expand else [kernel.constraints for kernel in op.kernels])
+        for kernel in registry.plugin_kernels.get(name, ())
     ]
+
+
+def _kernel_def(op: str, device: str, constraints: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    listed = [
+        {"name": to_bytes(name), "allowed_values": write_attr(tuple(allowed))}
+        for name, allowed in constraints.items()
+    ]
+    return {"op": to_bytes(op), "device_type": to_bytes(device), "constraint": listed}

@@ -42,6 +42,7 @@ _COMMON = {
         double min = 1; double max = 2; double num = 3; double sum = 4; double sum_squares = 5;
         repeated double bucket_limit = 6; repeated double bucket = 7
     """,
+    "ResourceHandleProto": "bytes device = 1; bytes container = 2; bytes name = 3",
     "RunOptions": "int64 timeout_in_ms = 2",
     "DeviceCountEntry": "string key = 1; int32 value = 2",
     "ConfigProto": """

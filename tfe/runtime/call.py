@@ -161,6 +161,7 @@ class Call(Usage):
         self.insists = scope is None  # On that device, even if it has no kernel for the op.
         self.placed = ""  # The full name of the device that runs it, once that is decided.
         self.scope = scope  # Set if a graph makes the call.
+        self.graph_node: Any = None  # The Node itself, for an op with plugin kernels.
         self.node = ""  # The name of the graph's node, for an op that keeps state of its own.
 
     def check(self) -> None:

@@ -12,6 +12,7 @@ from tfe.runtime.call import Call
 from tfe.runtime.device import Device, Run
 from tfe.runtime.dtypes import Array
 from tfe.runtime.names import LOCAL, DeviceSpec, parse
+from tfe.runtime.plugin_kernels import best_kernel
 from tfe.runtime.registry import Kernel
 from tfe.runtime.shapes import show
 from tfe.runtime.tensor import Kind, Tensor
@@ -33,6 +34,13 @@ class Cpu(Device):
     def prepare(self, call: Call) -> Run:
         call.check()
         call.placed = self.name
+        if call.op.plugin_kernels:
+            has_label = bool(call.attrs.get("_kernel"))  # Built-in kernels have none.
+            has_built_in = not has_label and _find_kernel(call) is not None
+            if kernel := best_kernel(call, "CPU", has_built_in=has_built_in):
+                return kernel.prepare(call, self)
+            if has_label:
+                raise _no_kernel(call)
         return run_numpy_kernel(call, self)
 
     def shape_of(self, tensor: Tensor) -> Sequence[int]:
@@ -52,6 +60,8 @@ HOST.is_host = True
 def run_numpy_kernel(call: Call, device: Device) -> Run:
     """Its outputs are in host memory, and said to be on `device`."""
     kernel = _find_kernel(call)
+    if kernel is None:
+        raise _no_kernel(call)
     compute = _bind(kernel, call)
     kinds = [device.kind(dtype) for dtype in call.output_dtypes]
     outputs = call.op.signature.outputs
@@ -60,13 +70,18 @@ def run_numpy_kernel(call: Call, device: Device) -> Run:
     return partial(_run, call, compute, kinds, kernel.trusted)
 
 
-def _find_kernel(call: Call) -> Kernel:
+def _find_kernel(call: Call) -> Kernel | None:
     for kernel in call.op.kernels[::-1]:
         if all(call.attrs[name] in allowed for name, allowed in kernel.constraints.items()):
             return kernel
+    return None
+
+
+def _no_kernel(call: Call) -> errors.OpError:
     types = ", ".join(f"{k}={v.name}" for k, v in call.attrs.items() if isinstance(v, dtypes.DType))
-    raise errors.NotFoundError(
-        f"{call.op.name} has no CPU kernel{' for ' + types if types else ''} [no-kernel]"
+    label = f" with the label {call.attrs['_kernel']!r}" if "_kernel" in call.attrs else ""
+    return errors.NotFoundError(
+        f"{call.op.name} has no CPU kernel{' for ' + types if types else ''}{label} [no-kernel]"
     )
 
 

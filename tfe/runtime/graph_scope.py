@@ -27,6 +27,7 @@ class Scope:
         self.soft_placement = False  # Whether a node's request for an absent device is dropped.
         self.programs: dict[Hashable, Any] = {}  # Of the functions that have been called.
         self.handles: dict[Hashable, Any] = {}  # Of resources, by the node that makes each.
+        self.kernels: dict[Hashable, Any] = {}  # The states of plugins' kernels.
 
     def look_up(self, name: str) -> OpDef:
         """A function, or an op."""
@@ -46,6 +47,7 @@ class Scope:
         """Destroys a private scope's resources, and forgets its programs."""
         self.programs.clear()
         self.handles.clear()
+        self.kernels.clear()
         for key in list(self.context.resources) if self.prefix else ():
             if isinstance(key, Key) and key.container.startswith(self.prefix):
                 self.context.resources.pop(key, None)

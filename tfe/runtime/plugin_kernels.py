@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tfe.runtime.dtypes import DType
+from tfe.runtime.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
     from tfe.runtime.call import Call, Usage
@@ -15,6 +16,7 @@ class PluginKernel:
     constraints: Mapping[str, Sequence[DType]]  # The dtypes that it takes, by attribute.
     host_memory: frozenset[str]  # The arguments that it wants in host memory on an accelerator.
     priority: int
+    is_async: bool
     label: str  # Unless empty, only a call whose `_kernel` attribute says so gets this kernel.
 
     def prepare(self, call: "Call", device: "Device") -> "Run":
@@ -28,6 +30,19 @@ class PluginKernel:
         return all({*(v if type(v) is tuple else (v,))} <= {*allowed} for v, allowed in values)
 
 
-def best_kernel(usage: "Usage", device_type: str | None) -> PluginKernel | None:
-    fitting = [kernel for kernel in usage.op.plugin_kernels if kernel.fits(usage, device_type)]
-    return max(fitting, key=lambda kernel: kernel.priority, default=None)
+def best_kernel(
+    usage: "Usage", device_type: str | None, *, has_built_in: bool = False
+) -> PluginKernel | None:
+    """None if none fits, or a built-in kernel wins with its priority of 0."""
+    kernels = usage.op.plugin_kernels
+    fitting: list[PluginKernel] = [k for k in kernels if k.fits(usage, device_type)]
+    if not (fitting or has_built_in):
+        fitting = [kernel for kernel in kernels if kernel.fits(usage, "DEFAULT")]
+    priorities = [kernel.priority for kernel in fitting] + [0] * has_built_in
+    highest = max(priorities, default=0)
+    if priorities.count(highest) > 1:
+        raise InvalidArgumentError(
+            f"{usage.op.name} has {priorities.count(highest)} {device_type} kernels that fit, all "
+            f"with the priority {highest}; give one a higher priority [kernel-tie]"
+        )
+    return next((kernel for kernel in fitting if kernel.priority == highest), None)

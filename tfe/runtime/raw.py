@@ -29,7 +29,7 @@ def {op}({parameters}):
 
 
 def _identifier(name: str) -> str:
-    return f"{name}_" if keyword.iskeyword(name) else name
+    return f"{name}_" if keyword.iskeyword(name) else name.replace(">", "_")
 
 
 def _kinds(tensors: Any) -> list[Any]:
@@ -90,7 +90,7 @@ def _result_shaper(op: OpDef) -> Callable[[list[Any]], Any]:
     if len(outputs) > 1:
         make_class: Any = namedtuple
         shaper: Callable[[list[Any]], Any] = make_class(
-            op.name.lstrip("_"), outputs, rename=True
+            _identifier(op.name.lstrip("_")), outputs, rename=True
         )._make
         return shaper
     return lambda results: results[0] if results else None

@@ -11,6 +11,8 @@ from tfe.runtime.names import suggest
 from tfe.runtime.rules import Rules, Whole
 from tfe.runtime.signature import Signature, parse_signature
 
+GRAPH_VERSION = 2474  # Of the GraphDefs that TensorFlow 2.21 writes.
+
 Specs = str | Sequence[str]  # One string has its specs apart by semicolons.
 
 
@@ -50,6 +52,7 @@ class OpDef:
         self.gradient: Rules | Whole | None = None
         self.kernels: list[Kernel] = []  # The last that fits is used.
         self.plugin_kernels: list[Any] = []  # Each is a PluginKernel.
+        self.traits: dict[str, Any] = {}  # Further fields of its OpDef message.
         self.shape_rule: Callable[..., Any] | None = None  # As tfe/ops/_shapes.py describes.
         # For an op that is made of other ops, in place of kernels: gives the Run for a Call.
         self.expand: Callable[[Any], Any] | None = None
@@ -90,16 +93,22 @@ def _split(specs: Specs) -> list[str]:
 
 
 _ops: dict[str, OpDef] = {}
+plugin_kernels: dict[str, list[Any]] = {}  # By the name of their op, which may come later.
 
 # Each is given the name of an op that is not registered yet, or None to load all that it has.
 loaders: list[Callable[[str | None], None]] = []
 
 
 def add(op: OpDef) -> None:
-    if not re.fullmatch(r"[A-Z_][A-Za-z0-9_]*", op.name):
+    if not re.fullmatch(r"[A-Z_][A-Za-z0-9_>]*", op.name):
         raise InvalidArgumentError(f"{op.name!r} is no op name, which looks like 'MatMul'")
     if _ops.setdefault(op.name, op) is not op:
         raise AlreadyExistsError(f"an op named {op.name} is already registered")
+    op.plugin_kernels = plugin_kernels.setdefault(op.name, [])
+
+
+def remove(name: str) -> None:
+    del _ops[name]
 
 
 def find(name: str) -> OpDef | None:

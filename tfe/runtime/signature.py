@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +14,14 @@ from tfe.runtime.shapes import TensorShape
 
 REQUIRED: Any = object()  # The default of an attribute that has none.
 
+ReadDefault = Callable[[str, str, bool], Any]  # Takes the text, the kind and whether it is a list.
+
 _REAL = "float double int32 uint8 int16 int8 int64 bfloat16 uint16 half uint32 uint64"
 _QUANTIZED = "qint8 quint8 qint32 qint16 quint16"
 _TYPE_GROUPS = {
     "realnumbertype": _REAL,
+    "realnumberictype": _REAL,
+    "numerictype": f"{_REAL} complex64 complex128 {_QUANTIZED}",
     "quantizedtype": _QUANTIZED,
     "numbertype": f"{_REAL} complex64 complex128 {_QUANTIZED}",
 }
@@ -68,14 +72,23 @@ class Signature(NamedTuple):
 
 
 def parse_signature(
-    inputs: Sequence[str], outputs: Sequence[str], attrs: Sequence[str]
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    attrs: Sequence[str],
+    read_default: ReadDefault | None = None,
 ) -> Signature:
-    by_name = {attr.name: attr for attr in map(_parse_attr, attrs)}
+    """Without `read_default`, only plain defaults are read, for which protobuf is not needed."""
+    parsed = (_parse_attr(spec, read_default or _parse_default) for spec in attrs)
+    by_name = {attr.name: attr for attr in parsed}
     ins, outs = (tuple(_parse_arg(spec, by_name) for spec in specs) for specs in (inputs, outputs))
     for arg in (*ins, *outs):
         for name in (arg.number_attr, arg.type_list_attr):
             if name and by_name[name].minimum is None:
                 by_name[name] = by_name[name]._replace(minimum=1)
+            if name and (by_name[name].minimum or 0) < 0:
+                raise InvalidArgumentError(f"{name} is a length, so its minimum cannot be negative")
+    if len({arg.name for arg in outs}) < len(outs):
+        raise InvalidArgumentError("two of its outputs have the same name")
     if len({*by_name, *(arg.name for arg in ins)}) < len(attrs) + len(ins):
         raise InvalidArgumentError("two of its inputs and attributes have the same name")
     return Signature(ins, outs, by_name)
@@ -103,17 +116,21 @@ def _parse_arg(spec: str, attrs: dict[str, AttrDef]) -> ArgDef:
     )
 
 
-def _parse_attr(spec: str) -> AttrDef:
+def _parse_attr(spec: str, read_default: ReadDefault) -> AttrDef:
     match = _ATTR.fullmatch(spec.strip())
     try:
         if not match:
             raise ValueError("it should look like 'T: {float, double}' or 'axis: int = 0'")
         name, is_list, kind, minimum, default = match.groups()
         kind, allowed = _parse_kind(kind)
-        value = (
-            REQUIRED if default is None else _parse_default(default.strip(), kind, bool(is_list))
-        )
-    except (ValueError, TypeError, SyntaxError) as error:
+        if minimum and not (int(minimum) >= 0 if is_list else kind == "int"):
+            raise ValueError("only an int, or a list's length, can have that minimum")
+        if minimum and abs(int(minimum)) >= 2**63:
+            raise ValueError("its minimum does not fit in 64 bits")
+        if is_list and default and not re.fullmatch(r"(?s)\[.*\]", default.strip()):
+            raise ValueError("a list's default goes in brackets")
+        value = REQUIRED if default is None else read_default(default.strip(), kind, bool(is_list))
+    except (ValueError, TypeError, SyntaxError, InvalidArgumentError) as error:
         raise InvalidArgumentError(f"{spec!r} is no attribute spec: {error}") from None
     return AttrDef(
         name, kind, bool(is_list), allowed, None if minimum is None else int(minimum), value
@@ -124,7 +141,14 @@ def _parse_kind(text: str) -> tuple[str, tuple[Any, ...]]:
     if text in _KINDS:
         return text, ()
     if "'" in text or '"' in text:
-        return "string", tuple(ast.literal_eval(f"[{text[1:-1]}]"))
+        choices = tuple(ast.literal_eval(f"[{text[1:-1]}]"))
+        if {*map(type, choices)} != {str}:
+            raise ValueError("its choices must be all strings or all dtypes")
+        return "string", choices
+    if not re.fullmatch(r"\{\s*\w+\s*(,\s*\w+\s*)*(,\s*)?\}|\w+", text):
+        raise ValueError(f"{text} is no list of dtypes")
+    if text[0] != "{" and text not in _TYPE_GROUPS:
+        raise ValueError(f"{text} is no kind of attribute")
     words = re.findall(r"\w+", text)
     names = [name for word in words for name in _TYPE_GROUPS.get(word, word).split()]
     return "type", tuple(dict.fromkeys(map(dtypes.as_dtype, names)))
@@ -133,8 +157,6 @@ def _parse_kind(text: str) -> tuple[str, tuple[Any, ...]]:
 def _parse_default(text: str, kind: str, is_list: bool) -> Any:
     """Reads a value in protobuf's text form."""
     if is_list:
-        if not (text.startswith("[") and text.endswith("]")):
-            raise ValueError("a list's default goes in brackets")
         items = re.findall(r"""'[^']*'|"[^"]*"|\{(?:[^{}]|\{[^{}]*\})*\}|[^,\s]+""", text[1:-1])
         return tuple(_parse_default(item, kind, False) for item in items)
     if kind == "type":

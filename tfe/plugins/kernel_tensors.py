@@ -1,0 +1,124 @@
+"""The TF_Tensors that kernels are given and give back, in host or device memory."""
+
+import math
+import sys
+import weakref
+from typing import Any
+
+import numpy as np
+
+from tfe.bridge import arrays, objects
+from tfe.bridge.library import ffi, lib, record
+from tfe.runtime import dtypes, errors
+from tfe.runtime.accelerator import Accelerator, DeviceArray
+from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.shapes import MAX_RANK, show
+from tfe.runtime.tensor import Tensor
+
+Value = Array | DeviceArray
+Shape = tuple[int, ...]
+
+_STRING_SIZE = ffi.sizeof("TF_TString")
+
+
+def in_memory(tensor: Tensor, accelerator: Accelerator | None) -> Tensor:
+    """The tensor with its value in the accelerator's memory, or else dense and aligned."""
+    value = tensor._value
+    if isinstance(value, DeviceArray):
+        if accelerator:
+            return tensor
+        tensor = Tensor(value.memory.device.to_host(value), tensor._kind)
+    elif tensor.dtype in dtypes.OBJECTS:
+        return tensor
+    elif accelerator:
+        return Tensor(accelerator.from_host(value), tensor._kind)
+    value = arrays.expose(tensor)
+    if arrays.address_of(value) % lib.ALIGNMENT:
+        return Tensor(arrays.aligned_copy(value), tensor._kind)
+    return tensor
+
+
+def allocate(dtype: DType, shape: Shape, accelerator: Accelerator | None) -> int:
+    """A new TF_Tensor whose memory no one else can see."""
+    _check_shape(dtype, shape)
+    if dtype is dtypes.string:
+        return _allocate_strings(shape)
+    if dtype in dtypes.OBJECTS:
+        raise errors.UnimplementedError(f"a kernel cannot allocate a {dtype.name} [wrong-dtype]")
+    value: Value
+    if accelerator:
+        value = accelerator.allocate(shape, dtype._numpy)
+    else:
+        block = arrays.aligned_bytes(math.prod(shape) * dtype.size)
+        value = block.view(dtype._numpy).reshape(shape)
+    ref = arrays.lend(dtype, shape, value, (value,))
+    record("Tensor", ref).storage.is_private = True
+    return ref
+
+
+def _check_shape(dtype: DType, shape: Shape) -> None:
+    size = math.prod(filter(None, shape[:MAX_RANK])) * (
+        _STRING_SIZE if dtype is dtypes.string else dtype.size
+    )
+    if len(shape) > MAX_RANK or min(shape, default=0) < 0 or size >= 2**62:
+        raise errors.InvalidArgumentError(
+            f"no tensor can have the shape {show(shape):.200} [bad-shape]"
+        )
+
+
+def _allocate_strings(shape: Shape) -> int:
+    """Empty ones. What the kernel copies into them is freed with the tensor."""
+    count = math.prod(shape)
+    memory = arrays.aligned_bytes(count * _STRING_SIZE)
+    memory[...] = 0
+    owner = memory.view()
+    weakref.finalize(owner, _free_strings, memory, count).atexit = False
+    return arrays.lend(dtypes.string, shape, memory, (owner,))
+
+
+def _free_strings(memory: Array, count: int) -> None:
+    strings = ffi.cast("TF_TString*", arrays.address_of(memory))
+    for index in range(count):
+        lib.TF_StringDealloc(strings + index)
+
+
+def lent_value(ref: int) -> Any:
+    """The Python object whose memory the TF_Tensor uses, or None if that is C's."""
+    owner = record("Tensor", ref).storage.owner
+    return objects.table[owner][0] if owner else None
+
+
+def take_value(ref: int, accelerator: Accelerator | None) -> Value:
+    """The value of an output, which was to be in the accelerator's memory if one is given."""
+    source, lent = record("Tensor", ref), lent_value(ref)
+    storage, dtype = source.storage, dtypes.BY_ENUM[source.dtype]
+    shape = tuple(ffi.unpack(source.dims, source.rank))
+    storage.is_private = False
+    if type(lent) is np.ndarray and lent.dtype is dtype._numpy and lent.shape == shape:
+        return lent
+    if accelerator and lent is None and not storage.is_ours:  # From TF_NewTensor.
+        shared = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
+        memory = accelerator.borrow(int(ffi.cast("uintptr_t", storage.data)), storage.size, shared)
+        return DeviceArray(memory, shape, dtype._numpy)
+    value: Value = arrays.from_c(ref)._value
+    return value
+
+
+def is_unshared(tensors: list[Tensor], index: int) -> bool:
+    """Whether that place in the list is the only way to the tensor and its memory.
+
+    Each count includes the reference that `getrefcount` itself is given.
+    """
+    if sys.getrefcount(tensors[index]) > 2 or sys.getrefcount(tensors[index]._value) > 2:
+        return False
+    return owns_memory(tensors[index]._value)
+
+
+def owns_memory(value: Value) -> bool:
+    """Whether no other array can see the memory, and no caller either."""
+    if isinstance(value, DeviceArray):
+        return sys.getrefcount(value.memory) == 2 and not value.memory.is_borrowed
+    if value.base is None:
+        return bool(value.flags.owndata and value.flags.writeable)
+    is_plain_view = type(value.base) is np.ndarray and value.base.flags.owndata
+    return bool(is_plain_view and value.flags.writeable and sys.getrefcount(value.base) == 2)
