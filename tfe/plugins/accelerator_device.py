@@ -53,9 +53,10 @@ class PluginAccelerator(Accelerator):
         free, total, stats = ffi.new("int64_t*"), ffi.new("int64_t*"), Struct("SP_AllocatorStats")
         self.memory_limit = 0
         if pooled and self._calls.device_memory_usage(self._device.pointer, free, total):
-            self.memory_limit = free[0]
+            reserve = 255 << 20 if free[0] < 2 << 30 else max(300 << 20, free[0] * 6 // 100)
+            self.memory_limit = free[0] - reserve if free[0] > reserve else free[0]
         elif self._calls.get_allocator_stats(self._device.pointer, stats.pointer):
-            self.memory_limit = stats.get("has_bytes_limit") and stats.get("bytes_limit") or 0
+            self.memory_limit = (stats.get("has_bytes_limit") and stats.get("bytes_limit")) or 0
 
     def destroy(self) -> None:
         self.settle()

@@ -20,10 +20,10 @@ def choose_device(call: Call, candidates: Sequence[Device]) -> Device | None:
     """The first with a kernel, where a kernel's priority and then being an accelerator count."""
 
     def rank(device: Device) -> tuple[bool, int, bool]:
-        kernel = best_kernel(call, device.spec.type)
+        priorities = [k.priority for k in call.op.plugin_kernels if k.fits(call, device.spec.type)]
         if isinstance(device, Accelerator):
-            return device.is_usable, kernel.priority if kernel else 0, True
-        return bool(kernel or call.op.kernels), kernel.priority if kernel else 0, False
+            return device.is_usable, max(priorities, default=0), True
+        return bool(priorities or call.op.kernels), max(priorities, default=0), False
 
     return max((d for d in candidates if _may_run(call, d)), key=rank, default=None)
 
@@ -46,13 +46,12 @@ def no_kernel(call: Call) -> errors.OpError:
 
 def prepare(call: Call, device: Device) -> tuple[Run, list[Device]]:
     """The op's Run, and for each input the device whose memory it is wanted in."""
-    kernel = best_kernel(call, device.spec.type)
     if not isinstance(device, Accelerator):
         run = built_in_kernels.with_variables_on_host(call, device.prepare(call))
         return run, [device] * len(call.kinds)
     call.check()
     call.placed = device.name
-    if kernel:
+    if kernel := best_kernel(call, device.spec.type):
         run = kernel.prepare(call, device)
     elif built_in := built_in_kernels.find(call):
         run = built_in.prepare(call, device)
