@@ -131,9 +131,9 @@ def test_everything_goes_through_the_registry(load, variant):
     assert load.count("live_blocks") == 0
 
 
-def test_the_example_and_a_file_that_is_dropped(context, monkeypatch):
+def test_the_example_and_a_file_that_is_dropped(context, monkeypatch, tmp_path):
     monkeypatch.setattr(files, "_by_scheme", files._by_scheme.copy())
-    tfe.load_plugin(build("examples/memory_filesystem.c", shared=True))
+    tfe.load_plugin(shutil.copy(build("examples/memory_filesystem.c", shared=True), tmp_path))
     gfile.GFile("mem:///a", "w").write("é\r\n")
     assert gfile.GFile("mem:///a").read(1) == "é"
     assert gfile.GFile("mem:///a", "rb").readlines() == ["é\r\n".encode()]

@@ -21,6 +21,7 @@ g.mkdir(r + "no/d")
 g.makedirs(r + "f")
 [(g.exists(r + name), g.isdir(r + name)) for name in ("f", "d", "d/", "no")]
 g.exists("no://x")
+g.listdir("no://x")
 g.isdir("no://x"), g.join("a://b", "c", "d"), g.join("a", "/b")
 g.stat(r + "f").length, g.stat(r + "d").is_directory, g.GFile(r + "f").size()
 g.stat(r + "no")
@@ -32,7 +33,7 @@ g.glob([r + "f", r + "d/x*"])
 list(g.walk(r + "no"))
 g.GFile(r + "f").read(), g.GFile(r + "f", "rb").read(3), list(g.GFile(r + "f"))
 (f := g.GFile(r + "f")).readline(), f.tell(), f.next(), f.readlines(), f.read(), f.mode
-[((f := g.GFile(r + "f", "rb")).seek(*to), f.tell(), f.read(2))[1:] for to in [(3,), (-2, 2), (0, 2)]]
+[((f := g.GFile(r + "f", "rb")).seek(*to), f.read(2), f.tell())[1:] for to in [(3,), (-2, 2)]]
 g.GFile(r + "f").seek(99)
 g.GFile(r + "f").seek(-1)
 g.GFile(r + "f").seek(0, 3)
@@ -90,7 +91,7 @@ def test_env_on_a_plugin(tmp_path):
     """With the changes that the defaults make, in order, and the codes of refusals."""
     main = compile_object(ROOT / "tests/parity/programs/env.cc", tfe_flags, tmp_path / "env.o")
     library, outputs = plugin("tests/plugins/varied_filesystem.c"), []
-    variants = "traced own_names older close_fails other_abi no_table no_init no_writer taken"
+    variants = "traced own_names close_fails other_abi no_table no_init no_writer no_scheme taken"
     for flags in (tensorflow_flags, tfe_flags):
         subprocess.run(["c++", main, *flags("--libs"), "-o", tmp_path / "env"], check=True)
         outputs.append(

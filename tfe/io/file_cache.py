@@ -15,7 +15,7 @@ _lock = forking.new_lock()
 
 
 class ExpiringCache:
-    """Keeps each value for `max_age` seconds, and makes room by dropping the least recently used."""
+    """Keeps each value for `max_age` seconds. When it is full, the least recently used goes."""
 
     def __init__(
         self, max_age: float, max_entries: int, clock: Callable[[], float] = time.monotonic

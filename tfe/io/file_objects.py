@@ -4,7 +4,6 @@ import codecs
 import io
 import operator
 import os
-from contextlib import ExitStack
 from typing import Any
 
 from tfe.io import files
@@ -169,8 +168,10 @@ class GFile(io.IOBase):
             self._writer.flush()
 
     def close(self) -> None:
-        opened, self._reader, self._writer = (self._reader, self._writer), None, None
+        reader, writer = self._reader, self._writer
+        self._reader = self._writer = None
         super().close()
-        with ExitStack() as stack:
-            for file in filter(None, opened):
-                stack.callback(file.close)
+        if reader:
+            reader.close()
+        if writer:
+            writer.close()

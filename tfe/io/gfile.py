@@ -68,7 +68,11 @@ def stat(path: Path) -> Stat:
 def listdir(path: Path) -> list[str]:
     """The names in a directory, sorted."""
     uri = as_uri(path)
-    if not files.is_dir(uri):
+    try:
+        is_directory = files.is_dir(uri)
+    except errors.OpError as error:  # TensorFlow's callers expect one class for every cause.
+        raise errors.NotFoundError(f"cannot find the directory {uri!r}: {error}") from error
+    if not is_directory:
         raise errors.NotFoundError(f"there is no directory {uri!r}")
     return files.children(uri)
 

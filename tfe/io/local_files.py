@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tfe.io.file_system import ABSENT, FileSystem, RandomAccessFile, Stat, WritableFile
+from tfe.io.file_system import FileSystem, RandomAccessFile, Stat, WritableFile
 from tfe.runtime import errors
 
 _ERRNO_NAMES = {
@@ -103,7 +103,9 @@ class LocalFileSystem(FileSystem):
         try:
             with _trying("find", path):
                 os.stat(path)
-        except (errors.InvalidArgumentError, *ABSENT):  # No file can have such a name.
+        except errors.PermissionDeniedError:  # It may well be there.
+            raise
+        except errors.OpError:
             return False
         return True
 

@@ -185,7 +185,7 @@ class PluginFileSystem(FileSystem):
             left.files, left.directories = ffi.cast("int64_t*", counts)[0:2]
         if left.files or left.directories:
             raise errors.PermissionDeniedError(
-                f"{left.files} files and {left.directories} directories in {path!r} were not deleted"
+                f"{left.files} files and {left.directories} directories are left in {path!r}"
             )
 
     def rename_file(self, source: str, target: str) -> None:
