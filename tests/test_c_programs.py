@@ -10,6 +10,7 @@ PROGRAMS = [
     "caller_mistakes",
     "device_mistakes",
     "dlpack",
+    "kernel_mistakes",
     "monitoring",
     "process",
     "sessions",

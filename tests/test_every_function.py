@@ -16,7 +16,7 @@ from tfe.bridge.library import DESCRIPTION, PACKAGE
 BOUNDARY = Boundary(read_api())
 BORROWED = re.compile(
     r"TFE_OpGet|OperationByName|NextOperation|FinishOperation|TF_TensorMaybeMove|GetCell"
-    r"|GetEagerTensor|GetTFEContext|TF_OutputListGet"
+    r"|GetEagerTensor|GetTFEContext|TF_OutputListGet|ServiceAgent"
 )
 
 
@@ -100,8 +100,12 @@ def caller(function):
     return f"static void call_{function.name}(void) {{\n" + "\n".join(lines) + "\n}\n"
 
 
+INSERT_KEY = ['TF_CoordinationServiceInsertKeyValue(key, key_size, "", 0, agent, reported);']
 # Where zeroed memory or a small number is not something that a caller could sanely pass.
 ADJUSTMENTS = {
+    "TF_CoordinationServiceGetKeyValue": INSERT_KEY,
+    "TF_CoordinationServiceGetKeyValueWithTimeout": INSERT_KEY,
+    "TF_GetInputTensorFromVariable": ["copyFunc = NULL;"],
     "TF_GetTempFileName": ["extension = NULL;"],  # Each call would leave a file.
     "TF_DeleteBuffer": ["buffer = TF_NewBuffer();"],
     "TF_GraphToFunction": ["opts = NULL;"],
@@ -116,6 +120,7 @@ ADJUSTMENTS = {
 }
 # For kinds that have no delete function of one argument. They are in makers.h.
 OTHER_DELETES = {
+    "TF_VariableInputLockHolder": "TF_ReleaseVariableInputLockHolder",
     "TF_AsyncOpKernelDoneCallback": "let_go",
     "TF_OpKernelConstruction": "let_go",
     "TF_OpKernelContext": "let_go",
@@ -126,6 +131,12 @@ OTHER_DELETES = {
     "TF_Session": "delete_session",
 }
 AFTERWARDS = {
+    "TF_GetInputByName": ['keep("TF_Tensor", *tensor, true);'],
+    "TF_GetInputTensorFromVariable": ['keep("TF_Tensor", *out, true);'],
+    "TF_MaybeLockVariableInputMutexesInOrder": [
+        'keep("TF_VariableInputLockHolder", *lockHolder, true);'
+    ],
+    "TF_ReleaseVariableInputLockHolder": ["if (!culprit) disown(lockHolder);"],
     "TF_GetInput": ['keep("TF_Tensor", *tensor, true);'],
     "TF_OpKernelConstruction_GetAttrTensor": ['keep("TF_Tensor", *val, true);'],
     "TF_CloseWritableFile": ["if (!culprit) disown(handle);"],

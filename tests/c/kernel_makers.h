@@ -1,4 +1,5 @@
-// For walk.c: ops and kernels. What lives only inside a callback is made by a thread that waits in one.
+// For walk.c: ops and kernels. What lives only inside a callback is made by a thread that waits in
+// one.
 #pragma once
 
 #include <semaphore.h>
@@ -34,6 +35,7 @@ static void* held_create(TF_OpKernelConstruction* ctx) {
 static void held_compute(void* state, TF_OpKernelContext* ctx, TF_AsyncOpKernelDoneCallback* done) {
   (void)state;
   offer("TF_OpKernelContext", ctx);
+  offer("variable", ctx);
   offer("TF_AsyncOpKernelDoneCallback", done);
   TF_RunAsyncOpKernelDoneCallback(done);
 }
@@ -49,7 +51,8 @@ static void register_held(void) {
   TF_OpDefinitionBuilderSetShapeInferenceFunction(op, held_shapes);
   TF_RegisterOpDefinition(op, status);
   OK();
-  TF_RegisterKernelBuilder("Held", TF_NewAsyncKernelBuilder("Held", "CPU", held_create, held_compute, NULL), status);
+  TF_RegisterKernelBuilder(
+      "Held", TF_NewAsyncKernelBuilder("Held", "CPU", held_create, held_compute, NULL), status);
 }
 
 static void add_held_node(void) {
@@ -63,9 +66,12 @@ static void add_held_node(void) {
   TF_DeleteGraph(graph);
 }
 
+static Handle new_variable(TFE_Context* owner, Handle value);
+
 static void run_held_op(void) {
   TFE_Context* own = new_context();
   Handle x = filled(2, 2, 1), y = NULL;
+  if (!strcmp(holding->kind, "variable")) x = new_variable(own, x);
   TFE_Op* op = new_op(own, "Held", CPU, x, NULL);
   TFE_Execute(op, &y, &(int){1}, status);
   TFE_DeleteOp(op);

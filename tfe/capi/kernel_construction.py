@@ -93,7 +93,9 @@ def TF_OpKernelConstruction_GetAttrBool(construction: Callback, name: str, place
 def TF_OpKernelConstruction_GetAttrString(
     construction: Callback, name: str, place: Pointer, room: int
 ) -> None:
-    write_items("val", ffi.cast("char*", place), to_bytes(_get(construction, name, "string"))[:room])
+    write_items(
+        "val", ffi.cast("char*", place), to_bytes(_get(construction, name, "string"))[:room]
+    )
 
 
 def TF_OpKernelConstruction_GetAttrTensor(

@@ -153,11 +153,11 @@ TF_StepId = TF_GetStepId
 
 
 def TF_GetIterId(context: KernelContext) -> int:
-    return 0 if context.site.node else -1
+    """Loops are functions, so every kernel runs in the outermost frame."""
+    return 0
 
 
-def TF_GetFrameId(context: KernelContext) -> int:
-    return TF_GetIterId(context) % 2**64
+TF_GetFrameId = TF_GetIterId
 
 
 def TF_GetSerializedFunctionDefLibrary(context: KernelContext, buffer: Pointer) -> None:
@@ -190,7 +190,9 @@ def TF_GetSerializedResourceHandleProto(
     context.check_index("input", index)
     handle = context.inputs[index]
     if handle.dtype is not dtypes.resource or not handle._value.size:
-        raise errors.InvalidArgumentError(f"input {index} of {context} is no resource [wrong-dtype]")
+        raise errors.InvalidArgumentError(
+            f"input {index} of {context} is no resource [wrong-dtype]"
+        )
     key = handle._value.flat[0].key
     container = key.container.removeprefix(context.call.scope.prefix if context.call.scope else "")
     message = protos.new(

@@ -137,7 +137,9 @@ def _with_rank(dims: Dims, lowest: int, highest: int, wanted: str) -> Dims:
 
 def _check_rank(rank: int) -> None:
     if not 0 <= rank <= MAX_RANK:
-        raise InvalidArgumentError(f"no tensor has rank {rank}; the limit is {MAX_RANK} [bad-shape]")
+        raise InvalidArgumentError(
+            f"no tensor has rank {rank}; the limit is {MAX_RANK} [bad-shape]"
+        )
 
 
 def TF_ShapeInferenceContextWithRank(

@@ -35,7 +35,9 @@ def _type_of(value: Any) -> str:
     return f"list({kind_of(value[0])})" if value else "list"
 
 
-def get_attr(node: HasAttrs, name: str, wanted: str, missing: type[OpError] = InvalidArgumentError) -> Any:
+def get_attr(
+    node: HasAttrs, name: str, wanted: str, missing: type[OpError] = InvalidArgumentError
+) -> Any:
     value = _find(node, name, missing)
     found = _type_of(value)
     if found != wanted and not (found == "list" and wanted.startswith("list")):
@@ -174,7 +176,9 @@ def TF_OperationGetAttrTensor(node: Node, name: str, place: Pointer) -> None:
 
 
 def TF_OperationGetAttrTensorList(node: Node, name: str, places: Outputs) -> None:
-    places.fill([*map(own_copy, get_attr(node, name, "list(tensor)", NotFoundError)[: places.room])])
+    places.fill(
+        [*map(own_copy, get_attr(node, name, "list(tensor)", NotFoundError)[: places.room])]
+    )
 
 
 def _shape_proto(shape: Any) -> bytes:

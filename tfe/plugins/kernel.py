@@ -54,7 +54,8 @@ class CKernel(PluginKernel):
     def prepare(self, call: Call, device: Device) -> Run:
         self._check(call)
         site = Site(call, device, self.host_memory)
-        key = self, device, site.node, _frozen(call.attrs)
+        place = (id(site.node.graph), site.node.id) if site.node else None
+        key = self, device, place, _frozen(call.attrs)
         return partial(self._run, site, (call.scope or call.context.scope).kernels, key)
 
     def _check(self, call: Call) -> None:
@@ -73,11 +74,15 @@ class CKernel(PluginKernel):
             )
 
     def _run(
-        self, site: Site, instances: dict[Hashable, "_Instance"], key: Hashable, inputs: list[Tensor]
+        self,
+        site: Site,
+        instances: dict[Hashable, "_Instance"],
+        key: Hashable,
+        inputs: list[Tensor],
     ) -> list[Tensor]:
         try:
             # Plans come and go, so they hold no instance.
-            instance = instances.get(key) or instances.setdefault(key, _Instance(self, site))
+            instance = instances.get(key) or self._instantiate(site, instances, key)
             context = KernelContext(site, instance.texts, inputs)
             try:
                 self._compute(instance, context)
@@ -86,7 +91,17 @@ class CKernel(PluginKernel):
                 context.release()
                 del instance  # A traceback must not delay its deletion.
         except errors.OpError as error:
-            raise explain(site.call, inputs, error) from None
+            explained = explain(site.call, inputs, error)
+            explained.experimental_payloads.update(error.experimental_payloads)
+            raise explained from None
+
+    def _instantiate(
+        self, site: Site, instances: dict[Hashable, "_Instance"], key: Hashable
+    ) -> "_Instance":
+        instance = instances.setdefault(key, _Instance(self, site))
+        if site.node:  # A function's graph may go long before its context does.
+            weakref.finalize(site.node.graph, instances.pop, key, None).atexit = False
+        return instance
 
     def _compute(self, instance: "_Instance", context: KernelContext) -> None:
         if self.is_async:
@@ -94,10 +109,8 @@ class CKernel(PluginKernel):
             self.compute(instance.data, context.ref, done.ref)
             _wait(done.called, context)
         else:
-            try:
-                self.compute(instance.data, context.ref)
-            finally:
-                context.end()
+            self.compute(instance.data, context.ref)
+        context.end()
         if context.settled and context.site.node:
             _wait(context.settled, context)
 

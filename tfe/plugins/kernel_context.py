@@ -33,7 +33,7 @@ class KernelContext(Callback):
         self._variables: Variables | None = None
         # A graph's step gives its inputs up, but an observer may look at them afterwards.
         self._may_forward = bool(site.node and not (state.observers or everywhere))
-        self._staged: dict[int, Tensor] = {}  # The inputs that the kernel has asked for.
+        self._copies: dict[int, Tensor] = {}  # Of inputs that were not as the kernel needs them.
         # An int is a TF_Tensor of our own, since the kernel may write to it until the end.
         self._outputs: list[int | Tensor] = [0] * len(site.output_kinds)
         self.ref = objects.keep(self, "TF_OpKernelContext")
@@ -59,11 +59,13 @@ class KernelContext(Callback):
         if self.call.input_refs[index]:
             memory = self._memory(self.site.host_inputs[index])
             return self.lend(kernel_tensors.in_memory(self.variables.read(index), memory))
-        if index not in self._staged:
-            memory = self._memory(self.site.host_inputs[index])
-            self._staged.setdefault(index, kernel_tensors.in_memory(self.inputs[index], memory))
-            self.used.append(self._staged[index]._value)
-        return arrays.to_c(self._staged[index])
+        memory = self._memory(self.site.host_inputs[index])
+        tensor = self._copies.get(index)
+        if tensor is None:
+            tensor = kernel_tensors.in_memory(self.inputs[index], memory)
+        if tensor is not self.inputs[index]:
+            tensor = self._copies.setdefault(index, tensor)
+        return arrays.to_c(tensor)
 
     @property
     def variables(self) -> Variables:
@@ -136,18 +138,8 @@ class KernelContext(Callback):
         )
 
     def _is_dead(self, index: int) -> bool:
-        if index in self._staged:  # Our own references must not count against it.
-            staged = [self._staged.pop(index)]
-            self.used = [value for value in self.used if value is not staged[0]._value]
-            is_copy = staged[0] is not self.inputs[index]
-            if not is_copy:
-                staged.clear()
-            is_dead = kernel_tensors.is_unshared(self.inputs, index)
-            is_dead &= not is_copy or kernel_tensors.is_unshared(staged, 0)
-            self._staged[index] = staged[0] if is_copy else self.inputs[index]
-            self.used.append(self._staged[index]._value)
-            return is_dead
-        return kernel_tensors.is_unshared(self.inputs, index)
+        """A copy that was made for the kernel counts as alive, since it may still be read."""
+        return index not in self._copies and kernel_tensors.is_unshared(self.inputs, index)
 
     def set_output(self, index: int, ref: int) -> None:
         self.check_index("output", index)
@@ -198,9 +190,9 @@ class KernelContext(Callback):
         if variables:
             variables.end()
         with _counting:
-            self.has_ended = True
-            if not self.deferred:
+            if not (self.has_ended or self.deferred):
                 objects.drop(self.ref)
+            self.has_ended = True
 
     def results(self) -> list[Tensor]:
         if self.error:
@@ -226,8 +218,10 @@ class KernelContext(Callback):
         return Tensor(value, kind)
 
     def release(self) -> None:
+        self.end()
         if self.site.accelerator:
-            self.site.accelerator.keep_until_done(*self.used)
+            values = (tensor._value for tensor in (*self.inputs, *self._copies.values()))
+            self.site.accelerator.keep_until_done(*self.used, *values)
         for index in range(len(self._outputs)):
             self.put_output(index, 0)
-        self.inputs, self.used, self._staged, self.error = [], [], {}, None
+        self.inputs, self.used, self._copies, self.error = [], [], {}, None

@@ -106,7 +106,7 @@ TF_CAPI_EXPORT int TF_GetGraphDefVersion(TF_OpKernelContext* ctx);
 TF_CAPI_EXPORT int64_t TF_StepId(TF_OpKernelContext* ctx);
 TF_CAPI_EXPORT int64_t TF_GetStepId(TF_OpKernelContext* ctx);
 
-// Loops have no frames of their own, so these are 0 in a graph, and -1 outside one.
+// Loops have no frames of their own, so these are always 0.
 TF_CAPI_EXPORT uint64_t TF_GetFrameId(TF_OpKernelContext* ctx);
 TF_CAPI_EXPORT int64_t TF_GetIterId(TF_OpKernelContext* ctx);
 
