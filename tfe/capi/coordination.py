@@ -1,11 +1,18 @@
 """The coordination service, for programs and for kernels."""
 
 import math
+from typing import TYPE_CHECKING
 
-from tfe.bridge.library import Pointer, check_empty, fill_buffer
+from tfe.bridge import objects
+from tfe.bridge.library import Pointer, check_empty, fill_buffer, lib
 from tfe.io.coordination.service import service
+from tfe.runtime import forking
 from tfe.runtime.attrs import to_bytes
 from tfe.runtime.context import Context
+from tfe.runtime.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from tfe.plugins.kernel_context import KernelContext
 
 
 def TFE_InsertConfigKeyValue(context: Context, key: str, value: str) -> None:
@@ -24,3 +31,53 @@ def TFE_DeleteConfigKeyValue(context: Context, key: str) -> None:
 
 def TFE_WaitAtBarrier(context: Context, name: str, timeout_ms: int) -> None:
     service().wait_at_barrier(context, to_bytes(name), timeout_ms)
+
+
+# ---- For kernels. An agent stands for their context. ----
+
+_agents: dict[Context, int] = {}
+_lock = forking.new_lock()
+
+
+def TF_GetCoordinationServiceAgent(kernel: "KernelContext") -> int:
+    context = kernel.call.context
+    with _lock:
+        if context not in _agents:
+            context.check_open()
+            _agents[context] = objects.keep(context, "TF_CoordinationServiceAgent")
+            context.on_close.callback(lambda: objects.drop(_agents.pop(context)))
+        return _agents[context]
+
+
+def TF_CoordinationServiceIsInitialized(agent: Context | None) -> bool:
+    return bool(agent and service())  # A bad setting is logged.
+
+
+def TF_CoordinationServiceInsertKeyValue(key: bytes, value: bytes, agent: Context) -> None:
+    service().insert(key, value)
+
+
+def _new_buffer(value: bytes) -> Pointer:
+    return lib.TF_NewBufferFromString(value, len(value))
+
+
+def TF_CoordinationServiceGetKeyValue(key: bytes, agent: Context) -> Pointer:
+    return _new_buffer(service().get(agent, key))
+
+
+def TF_CoordinationServiceGetKeyValueWithTimeout(
+    key: bytes, seconds: int, agent: Context
+) -> Pointer:
+    if seconds <= 0:
+        raise InvalidArgumentError(
+            f"`timeout_seconds` is {seconds}, but must be positive [bad-count]"
+        )
+    return _new_buffer(service().get(agent, key, seconds))
+
+
+def TF_CoordinationServiceTryGetKeyValue(key: bytes, agent: Context) -> Pointer:
+    return _new_buffer(service().get_now(key))
+
+
+def TF_CoordinationServiceDeleteKeyValue(key: bytes, agent: Context) -> None:
+    service().delete(key)

@@ -1,6 +1,6 @@
 """The value in a variant tensor: an immutable list of tensors, any of which may be unset."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -76,11 +76,15 @@ class TensorList:
 
     def __add__(self, other: "TensorList") -> "TensorList":
         """NumPy calls this to add variant tensors."""
+        return self.combined(other, _add)
+
+    def combined(self, other: "TensorList", add: Callable[[Array, Array], Array]) -> "TensorList":
+        """The sum, with `add` for the elements that both have."""
         is_list = isinstance(other, TensorList)
         if not is_list or self.dtype is not other.dtype or self.length != other.length:
             raise InvalidArgumentError(f"{self} and {other} cannot be added")
         total = TensorList(self.dtype, merge(self.element_shape, other.element_shape), self.length)
-        total._root = _trie.union(self._root, other._root, _add)
+        total._root = _trie.union(self._root, other._root, add)
         return total
 
     def __repr__(self) -> str:

@@ -32,10 +32,15 @@ class Cell:
         # Held to take a reference to the value, and throughout an update. It is reentrant
         # because a signal handler may read a variable that its thread is updating.
         self.lock = threading.RLock()
+        self.loans: list[int] = []  # The id of each value that a running plugin may write to.
 
     def read(self) -> Array:
         with self.lock:
-            return self.value
+            return self.snapshot() if self.loans else self.value
+
+    def snapshot(self) -> Array:
+        """The value, or a copy if a plugin's kernel may be writing to it. Hold the lock."""
+        return self.value.copy() if id(self.value) in self.loans else self.value
 
     def writable(self) -> Array:
         """The value itself if nothing else can see it, or else a copy. Hold the lock.

@@ -35,6 +35,9 @@ class DeviceArray(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def copy(self) -> "DeviceArray":
+        return self.memory.device.duplicate(self)
+
 
 def host_array(value: Array | DeviceArray) -> Array:
     return value.memory.device.to_host(value) if isinstance(value, DeviceArray) else value
