@@ -4,10 +4,10 @@
 
 #include "tensorflow/c/logging.h"
 
-#define UNREACHED(name)                                                      \
-  __attribute__((visibility("default"))) void* name(void) {                  \
+#define UNREACHED(name)                                                     \
+  __attribute__((visibility("default"))) void* name(void) {                 \
     TF_Log(TF_ERROR, "a plugin called %s, but tfe has no Grappler", #name); \
-    return NULL;                                                             \
+    return NULL;                                                            \
   }
 
 UNREACHED(TF_DeleteFunctionLibraryDefinition)

@@ -3,21 +3,21 @@
 from tfe.bridge.library import Pointer, ffi
 from tfe.io import graph_messages, op_defs
 from tfe.plugins import loading
-from tfe.plugins.libraries import Library
+from tfe.runtime.registry import OpDef
 
 
 class _Handle:
-    def __init__(self, library: Library) -> None:
-        self.ops = library.ops
+    def __init__(self, ops: list[OpDef]) -> None:
+        self.ops = ops
         self.op_list: Pointer = None
 
 
 def TF_LoadLibrary(path: str) -> _Handle:
-    return _Handle(loading.load_op_library(path))
+    return _Handle(loading.load_op_library(path).constructed_ops)
 
 
 def TF_LoadPluggableDeviceLibrary(path: str) -> _Handle:
-    return _Handle(loading.load_device_library(path))
+    return _Handle(loading.load_device_library(path).ops)
 
 
 def TF_GetOpList(handle: _Handle) -> dict[str, Pointer]:

@@ -1,4 +1,4 @@
-"""Run the conformance suite on a plugin's devices. Exits with 0 if they are sound, 1 if not."""
+"""Run the conformance suite on a plugin. Exits with 0 if it is sound, 1 if not."""
 
 import argparse
 import json
@@ -16,6 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--options", default="", metavar="TEXT", help="passed to TFE_InitPlugin")
     parser.add_argument("--ops", action="append", metavar="NAME,...", help="try only these ops")
     parser.add_argument(
+        "--scratch",
+        action="append",
+        default=[],
+        metavar="URI",
+        help="for a filesystem: the folder in which a new one is made, tried and deleted",
+    )
+    parser.add_argument(
         "--timeout", type=_seconds, default=10, metavar="SECONDS", help="for one call (default 10)"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object, not the table")
@@ -29,18 +36,16 @@ def _seconds(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
-    from tfe.testing import suite, supervisor
+    from tfe.testing import supervisor
 
     names = options.ops and " ".join(options.ops).replace(",", " ").split()
     if names == []:
         raise InvalidArgumentError("--ops names no op")
-    ops = suite.chosen_ops(names)
+    job = supervisor.Job(options.plugin, options.options, names, options.scratch)
     if options.junit:
         _write(options.junit, b"")  # A bad path should not come to light only at the end.
     with _progress() as progress:
-        report = supervisor.Supervisor(
-            options.plugin, options.options, ops, options.timeout, progress
-        ).run()
+        report = supervisor.Supervisor(job, options.timeout, progress).run()
     if options.junit:
         _write(options.junit, report.as_junit())
     print(json.dumps(report.as_json(), indent=1) if options.json else report)

@@ -49,6 +49,7 @@ class Library:
     def __init__(self, file: elf.Elf) -> None:
         self.file, self.path = file, file.path
         self.ops: list[OpDef] = []
+        self.constructed_ops: list[OpDef] = []  # Those of them that no entry point defined.
         self.started: set[str] = set()
         self.registers_when_opened = False
         self.handle: linker.Handle | None = None
@@ -80,7 +81,9 @@ class Library:
                 raise elf.UnusableError(
                     f"cannot load {self.path!r}: {error} [bad-plugin]"
                 ) from None
-        self.registers_when_opened = attempt.count > 0
+            self.registers_when_opened = bool(attempt.count or attempt.failures)
+            _excuse_ops_defined_elsewhere(attempt)
+        self.constructed_ops = attempt.ops
         if self.registers_when_opened:
             undo.on_refusal(self._refuse_from_now_on)
         for name in self.unsupported_parts:
@@ -115,6 +118,14 @@ class Library:
             f"{self.path!r} was refused earlier, and the constructors that register its ops run "
             "only once in a process [bad-plugin]"
         )
+
+
+def _excuse_ops_defined_elsewhere(attempt: undo.Attempt) -> None:
+    """As in TensorFlow, a constructor may define an op that exists, and the first one stays."""
+    own = {op.name for op in attempt.ops}
+    for name, error in [*attempt.failures.items()]:
+        if isinstance(error, errors.AlreadyExistsError) and name not in own:
+            del attempt.failures[name]
 
 
 _libraries: dict[object, Library] = {}

@@ -15,7 +15,7 @@ class Attempt:
         self.undo = ExitStack()
         self.count = 0
         self.ops: list[OpDef] = []
-        self.failure: OpError | None = None
+        self.failures: dict[str, OpError] = {}  # By the op that could not be defined.
 
 
 class _Loading(threading.local):
@@ -33,8 +33,8 @@ def all_or_nothing() -> Iterator[Attempt]:
         _loading.attempt = attempt
         with attempt.undo:
             yield attempt
-            if attempt.failure:
-                raise attempt.failure
+            for failure in attempt.failures.values():
+                raise failure
             kept = attempt.undo.pop_all()
         if outer is not None:
             outer.undo.push(kept)
@@ -52,11 +52,11 @@ def on_refusal(undo: Callable[[], object], op: OpDef | None = None) -> None:
 
 
 @contextmanager
-def refusing_on_failure() -> Iterator[None]:
-    """Wrap a registration in this: TF_InitKernel and constructors have no status to fail with."""
+def refusing_on_failure(op_name: str) -> Iterator[None]:
+    """Wraps the definition of an op: TF_InitKernel and constructors have no status to fail with."""
     try:
         yield
     except OpError as error:
         if attempt := _loading.attempt:
-            attempt.failure = attempt.failure or error
+            attempt.failures.setdefault(op_name, error._copy())
         raise

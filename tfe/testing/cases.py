@@ -65,9 +65,9 @@ def show_value(value: Any) -> str:
     return f"[{', '.join(map(show_value, value))}]" if isinstance(value, list) else repr(value)
 
 
-def cases(op: OpDef, *, thorough: bool = True) -> Iterator[Case]:
+def cases(op: OpDef, *, thorough: bool = True, samples: Sequence[Sample] = ()) -> Iterator[Case]:
     """Unless `thorough`, only the first sample is made in every dtype."""
-    for number, sample in enumerate(op.samples):
+    for number, sample in enumerate(samples or op.samples):
         for types in islice(_type_choices(op, sample), None if thorough or not number else 1):
             random = np.random.default_rng([zlib.crc32(op.name.encode()), number])
             attrs = {**sample.attrs, **types}

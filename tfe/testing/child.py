@@ -6,13 +6,15 @@ import os
 import sys
 from collections import defaultdict
 from dataclasses import asdict
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from tfe.bridge import leaks
+from tfe.io import files
 from tfe.plugins import loading
+from tfe.plugins.libraries import Library
 from tfe.runtime import errors
 from tfe.runtime.context import Context
-from tfe.testing import suite
+from tfe.testing import filesystems, kernels, suite
 from tfe.testing.report import RIGHT, WRONG, Finding, Result
 
 
@@ -21,6 +23,7 @@ class Run:
         self.channel = channel
         self.context = Context()
         self.culprits: dict[int, str] = {}  # For each ref that is held, the step that made it.
+        self.folders: dict[str, str] = {}  # Where each filesystem is tried.
 
     def send(self, **event: Any) -> None:
         print(json.dumps(event), file=self.channel, flush=True)
@@ -29,27 +32,62 @@ class Run:
         self.culprits = {ref: self.culprits.get(ref, result.name) for ref in leaks.held()}
         self.send(result=asdict(result), output=os.fstat(sys.stderr.fileno()).st_size)
 
-    def register(self, path: str, options: str) -> list[str]:
+    def register(self, job: dict[str, Any]) -> dict[str, list[str]]:
+        """Returns the steps for each device and filesystem."""
         self.send(device="", step="registration", op=None, what="loading the plugin")
-        findings = []
+        findings, plan, built_in = [], {}, files.schemes()
         try:
-            loading.load(self.context, path, options)
-            if not self.context.custom:
-                findings.append(Finding("contract", "TFE_InitPlugin registered no device"))
+            library = loading.load(self.context, job["path"], job["options"])
         except errors.OpError as error:
             if error.message.endswith("[bad-plugin]") and not error._relayed:
-                self.send(refused=error.message)
-                raise SystemExit from None
-            findings.append(Finding("contract", f"TFE_InitPlugin failed: {error}"))
-        self.send(devices=list(self.context.custom))
+                self.refuse(error)
+            findings.append(Finding("contract", f"the plugin failed to start: {error}"))
+        else:
+            schemes = [scheme for scheme in files.schemes() if scheme not in built_in]
+            try:
+                plan = self._plan_devices(job["ops"], library) | self._plan_files(schemes, job)
+            except errors.OpError as error:
+                self.refuse(error)
+            if not plan:
+                findings.append(Finding("contract", "it registered no device, op or filesystem"))
+        self.send(plan=plan)
         self.finish(Result("", "registration", False, WRONG if findings else RIGHT, findings))
-        return list(self.context.custom)
+        return plan
 
-    def check(self, device: str, steps: list[str], verdicts: dict[str, str]) -> None:
+    def refuse(self, error: errors.OpError) -> NoReturn:
+        self.send(refused=error.message)
+        raise SystemExit
+
+    def _plan_devices(self, names: list[str] | None, library: Library) -> dict[str, list[str]]:
+        ops, (host, *accelerators) = suite.chosen_ops(names), self.context.physical
+        plan = dict.fromkeys(self.context.custom, suite.steps(ops))
+        for device in accelerators:
+            own = [] if names else kernels.ops_with_kernels(device.spec.type)
+            plan[device.name] = suite.steps(sorted({*ops, *own}))
+        if on_host := {*kernels.ops_with_kernels("CPU"), *(op.name for op in library.ops)}:
+            plan[host.name] = [*(ops if names else sorted(on_host)), "errors"]
+        return plan
+
+    def _plan_files(self, schemes: list[str], job: dict[str, Any]) -> dict[str, list[str]]:
+        self.folders = filesystems.choose_folders(schemes, job["scratch"], job["folder"])
+        return {f"{scheme}://": filesystems.STEPS for scheme in schemes}
+
+    def check(self, device: str, steps: list[str], job: dict[str, Any]) -> None:
         def announce(op: str | None, what: str) -> None:
             self.send(device=device, step=step, op=op, what=what)
 
-        checks = suite.Suite(self.context, device, verdicts, announce)
+        verdicts = job["verdicts"].get(device, {})
+        common = self.context, device, verdicts, announce
+        checks: suite.Steps
+        if device in self.folders:
+            scratch = filesystems.Scratch(self.folders[device], job["made"], self.send)
+            checks = filesystems.FileSuite(*common, scratch)
+        elif device in self.context.list_devices():
+            checks = (suite.Suite if device in self.context.custom else kernels.KernelSuite)(
+                *common
+            )
+        else:  # A scheme with no scratch folder is reported as not run.
+            return
         for step in steps:
             if step not in verdicts:
                 self.finish(checks.run(step))
@@ -84,8 +122,8 @@ def main() -> None:
     job = json.load(sys.stdin)
     os.set_inheritable(job["channel"], False)
     run = Run(os.fdopen(job["channel"], "w"))
-    for device in run.register(job["path"], job["options"]):
-        run.check(device, job["steps"], job["verdicts"].get(device, {}))
+    for device, steps in run.register(job).items():
+        run.check(device, steps, job)
     run.tear_down()
 
 

@@ -117,9 +117,8 @@ class Report:
             if not r.is_op
         ]
         counts = Counter(self.ops.values())
-        rows.append(
-            ("ops", ", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v] or v != NOT_RUN))
-        )
+        totals = ", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v] or v != NOT_RUN)
+        rows += [("ops", totals)] * bool(counts)
         kinds = Counter(finding.kind for finding in self.findings)
         rows.append(
             ("findings", ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "none")

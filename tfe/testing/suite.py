@@ -1,7 +1,7 @@
 """The conformance suite's checks. Each is a step, so that whoever runs them can survive one."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,8 @@ from tfe.testing.report import RIGHT, UNSUPPORTED, WRONG, Finding, Result
 
 BEFORE_OPS = ("copies", "shapes")
 AFTER_OPS = ("errors", "variables", "threads")
+CLEANUP = "cleanup"  # The step that runs even when the others are given up.
+VARIABLE_OPS = ("VarHandleOp", "AssignVariableOp", "ReadVariableOp")
 THREADS, ROUNDS = 8, 25
 
 # The rules that only a device can break. A sample that is a mistake breaks others.
@@ -52,7 +54,7 @@ def finding_for(error: Exception, what: str, op: str | None = None) -> Finding:
     """For an error where there should have been none."""
     if not isinstance(error, errors.OpError):
         return Finding("crash", f"{what} raised {type(error).__name__}: {error}", op)
-    kind = "contract" if _DEVICE_RULE.search(error.message) else "wrong"
+    kind = "contract" if breaks_a_rule(error) else "wrong"
     return Finding(kind, f"{what} failed with {type(error).__name__}: {error}", op)
 
 
@@ -60,8 +62,12 @@ def _is_unimplemented(error: Exception) -> bool:
     return errors.as_op_error(error).error_code == errors.UNIMPLEMENTED
 
 
-class Suite:
-    """The checks of one device. `verdicts` has those of the steps so far.
+def breaks_a_rule(error: errors.OpError) -> bool:
+    return bool(_DEVICE_RULE.search(error.message))
+
+
+class Steps:
+    """The checks of one device or filesystem. `verdicts` has those of the steps so far.
 
     `announce` is told the op that is about to run, and the call in words, in case it never returns.
     """
@@ -80,9 +86,8 @@ class Suite:
 
     def run(self, step: str) -> Result:
         """Stops at the step's first finding, as the rest would mostly repeat it."""
-        trials = self._op(step) if is_op(step) else getattr(self, f"_{step}")()
         result = Result(self.device, step, is_op(step), UNSUPPORTED)
-        for op, what, trial in trials:
+        for op, what, trial in self._trials(step):
             self.announce(op, what)
             try:
                 with self.context.as_default():
@@ -98,7 +103,16 @@ class Suite:
         self.verdicts[step] = result.verdict
         return result
 
-    # Each check yields its trials, with the op that each runs and a description.
+    def _trials(self, step: str) -> Iterable[tuple[str | None, str, Trial]]:
+        """Each with the op that it runs and a description."""
+        raise NotImplementedError
+
+
+class Suite(Steps):
+    """The checks of a device."""
+
+    def _trials(self, step: str) -> Iterable[tuple[str | None, str, Trial]]:
+        return self._op(step) if is_op(step) else getattr(self, f"_{step}")()
 
     def _copies(self) -> Iterator[tuple[None, str, Trial]]:
         for dtype in cases.DTYPES:
@@ -128,15 +142,18 @@ class Suite:
         tensor._kind.device.summarize(tensor)
         return None
 
+    def _cases(self, name: str) -> Iterator[Case]:
+        return cases.cases(registry.look_up(name), thorough=False)
+
     def _op(self, name: str) -> Iterator[tuple[str, str, Trial]]:
-        for case in cases.cases(registry.look_up(name), thorough=False):
+        for case in self._cases(name):
             if not case.sample.fails:
                 yield name, case.describe(), partial(self._compare, case)
 
     def _errors(self) -> Iterator[tuple[str, str, Trial]]:
         """What the CPU refuses, a device that supports the op must refuse too."""
         for name in self._right_ops():
-            for case in cases.cases(registry.look_up(name), thorough=False):
+            for case in self._cases(name):
                 if case.sample.fails:
                     yield name, case.describe(), partial(self._compare, case)
 
@@ -148,11 +165,10 @@ class Suite:
         return cases.run(case, device)
 
     def _compare(self, case: Case) -> Finding | None:
-        return _judge(case, self._outcome(case, self.device), self._outcome(case, None))
+        return judge(case, self._outcome(case, self.device), self._outcome(case, None))
 
     def _variables(self) -> Iterator[tuple[str, str, Trial]]:
-        needed = ("VarHandleOp", "AssignVariableOp", "ReadVariableOp")
-        if all(self.verdicts.get(name, RIGHT) == RIGHT for name in needed):
+        if all(self.verdicts.get(name, RIGHT) == RIGHT for name in VARIABLE_OPS):
             yield "ReadVariableOp", "using two variables", self._use_variables
 
     def _use_variables(self) -> Finding | None:
@@ -176,12 +192,15 @@ class Suite:
                 f"copying on {THREADS} threads",
                 partial(self._on_threads, self._copy_number),
             )
-        for name in [name for name in ("AddV2", "Mul", "Sub") if name in self._right_ops()][:1]:
+        for name in self._ops_for_threads()[:1]:
             yield (
                 name,
                 f"{name} on {THREADS} threads",
                 partial(self._on_threads, partial(self._combine_number, name)),
             )
+
+    def _ops_for_threads(self) -> list[str]:
+        return [name for name in ("AddV2", "Mul", "Sub") if name in self._right_ops()]
 
     def _on_threads(self, trial: Callable[[int], Finding | None]) -> Finding | None:
         def work(first: int) -> Finding | None:
@@ -217,10 +236,10 @@ def _show_outcome(outcome: Any) -> str:
     )
 
 
-def _judge(case: Case, actual: Outcome, expected: Outcome) -> Finding | None:
+def judge(case: Case, actual: Outcome, expected: Outcome) -> Finding | None:
     if isinstance(actual, Exception):
         if isinstance(expected, Exception) and not (
-            _DEVICE_RULE.search(actual.message) or _is_unimplemented(actual)
+            breaks_a_rule(actual) or _is_unimplemented(actual)
         ):
             return None
         raise actual

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.testing import suite
@@ -29,15 +30,20 @@ _MISTAKE = re.compile(r"^tfe: (TFE?_\w+: (?:.|\n )*?\[[a-z-]+\])$", re.M)
 Progress = Callable[[str, int, int], None]  # Of the step, how many are done, and the total.
 
 
+class Job(NamedTuple):
+    path: str
+    options: str
+    ops: list[str] | None  # None for all.
+    scratch: list[str]
+
+
 class Supervisor:
-    def __init__(
-        self, path: str, options: str, ops: Sequence[str], timeout: float, progress: Progress
-    ) -> None:
-        self._job = {"path": path, "options": options, "steps": suite.steps(ops)}
-        self._steps = suite.steps(ops)
+    def __init__(self, job: Job, timeout: float, progress: Progress) -> None:
+        self._made: list[str] = []  # The folders that children had to make, to be deleted again.
+        self._job = job._asdict() | {"folder": f"tfe-check-{uuid.uuid4().hex}", "made": self._made}
         self._timeout = timeout
         self._progress = progress
-        self._devices: list[str] = []
+        self._plan: dict[str, list[str]] = {}  # The steps of each device and filesystem.
         self._results: dict[tuple[str, str], Result] = {}
         self._doing: dict[str, Any] = {}  # The child's latest announcement.
         self._output_seen = 0
@@ -48,22 +54,27 @@ class Supervisor:
             device, step = self._doing["device"], self._doing["step"]
             self._add(Result(device, step, suite.is_op(step), WRONG), [finding])
             failures[finding.kind] += 1
-            if not device or failures[finding.kind] >= GIVE_UP_AFTER[finding.kind]:
+            if not device:
                 break
-        for device in self._devices:
-            for step in self._steps:
+            if failures[finding.kind] >= GIVE_UP_AFTER[finding.kind]:
+                self._skip_the_rest(but=suite.CLEANUP)
+                if all((d, s) in self._results for d, steps in self._plan.items() for s in steps):
+                    break
+        self._skip_the_rest()
+        return Report(list(self._results.values()))
+
+    def _skip_the_rest(self, but: str = "") -> None:
+        for device, steps in self._plan.items():
+            for step in (step for step in steps if step != but):
                 self._results.setdefault(
                     (device, step), Result(device, step, suite.is_op(step), NOT_RUN)
                 )
-        return Report(list(self._results.values()))
 
     def _add(self, result: Result, findings: list[Finding]) -> None:
         result = self._results.setdefault((result.device, result.name), result)
         result.findings += [finding for finding in findings if finding not in result.findings]
         result.verdict = WRONG if result.findings else result.verdict
-        self._progress(
-            result.name, len(self._results), 2 + len(self._steps) * max(1, len(self._devices))
-        )
+        self._progress(result.name, len(self._results), 2 + sum(map(len, self._plan.values())))
 
     def _run_child(self) -> Finding | None:
         """Returns how the child came to grief, if it did."""
@@ -82,7 +93,7 @@ class Supervisor:
     def _child(self, output: IO[bytes]) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
         verdicts = {
             device: {step: r.verdict for (d, step), r in self._results.items() if d == device}
-            for device in self._devices
+            for device in self._plan
         }
         environment = {k: v for k, v in os.environ.items() if k not in ("TFE_PLUGINS", "TFE_TRACE")}
         reader, writer = os.pipe()
@@ -129,8 +140,10 @@ class Supervisor:
         """Returns whether that was the last step."""
         if "refused" in event:
             raise InvalidArgumentError(event["refused"])
-        if "devices" in event:
-            self._devices = event["devices"]
+        if "plan" in event:
+            self._plan = event["plan"]
+        elif "made" in event:
+            self._made.append(event["made"])
         elif "result" not in event:
             self._doing = event
         else:

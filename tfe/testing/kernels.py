@@ -1,0 +1,182 @@
+"""The checks of a plugin's kernels, on an accelerator or on the CPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+from tfe.graph.graph import Graph
+from tfe.ops._samples import Sample, Var, rand
+from tfe.runtime import dtypes, errors, names, plans, registry
+from tfe.runtime.attrs import coerce
+from tfe.runtime.call import Usage, infer
+from tfe.runtime.dtypes import Array
+from tfe.runtime.plugin_kernels import PluginKernel
+from tfe.runtime.registry import OpDef
+from tfe.runtime.signature import REQUIRED, AttrDef
+from tfe.runtime.static import Dims, show_dims
+from tfe.testing import cases, suite
+from tfe.testing.cases import Case, Outcome, show_value
+from tfe.testing.report import WRONG, Finding
+from tfe.testing.suite import Trial
+
+_SHAPES = [(2, 3), (3, 3), (5,), (), (2, 4, 4, 2), (0, 3)]
+_GUESSES: dict[str, Any] = {"int": 2, "float": 1.5, "bool": False, "string": "a", "shape": [2, 3]}
+
+
+def ops_with_kernels(device_type: str | None) -> list[str]:
+    return [name for name, op in registry.all_ops().items() if _kernels(op, device_type)]
+
+
+def _kernels(op: OpDef, device_type: str | None) -> list[PluginKernel]:
+    """Those of the plugin that the device may choose. A built-in one has the priority 0."""
+    if device_type == "CPU" and op.kernels:
+        return [k for k in op.plugin_kernels if k.device_type == "CPU" and k.priority >= 0]
+    return [k for k in op.plugin_kernels if k.device_type in (device_type, "DEFAULT")]
+
+
+def _has_kernel(case: Case, device_type: str | None) -> bool:
+    try:
+        usage = _usage(case)
+    except errors.OpError:  # A sample that is such a mistake reaches no kernel.
+        return False
+    return any(kernel.fits(usage, kernel.device_type) for kernel in _kernels(case.op, device_type))
+
+
+class KernelSuite(suite.Suite):
+    """It makes only the calls that the plugin has a kernel for, so no fall-back can pass."""
+
+    def _cases(self, name: str) -> Iterator[Case]:
+        op, device_type = registry.look_up(name), names.parse(self.device).type
+        if _kernels(op, device_type):
+            for case in cases.cases(op, samples=op.samples or _guessed_samples(op)):
+                if _has_kernel(case, device_type):
+                    yield case
+
+    def _op(self, name: str) -> Iterator[tuple[str, str, Trial]]:
+        if registry.look_up(name).samples:
+            yield from super()._op(name)
+            return
+        for case in self._cases(name):
+            yield name, case.describe(), partial(self._try_guess, case)
+
+    def _outcome(self, case: Case, device: str | None) -> Outcome:
+        is_reference = device is None and case.op.kernels
+        with _without_plugin_kernels(case.op) if is_reference else nullcontext():
+            return super()._outcome(case, device or self.context.physical[0].name)
+
+    def _compare(self, case: Case) -> Finding | None:
+        actual, expected = self._outcome(case, self.device), self._outcome(case, None)
+        if isinstance(expected, Exception) and expected.message.endswith("[no-kernel]"):
+            raise errors.UnimplementedError("there is nothing to compare it with")
+        return suite.judge(case, actual, expected)
+
+    def _try_guess(self, case: Case) -> Finding | None:
+        """A guess may be no valid call, so a refusal counts only if the CPU's kernel accepts it."""
+        try:
+            promised = _promised_shapes(case)
+        except errors.InvalidArgumentError:
+            raise errors.UnimplementedError("the shape function refuses the guess") from None
+        actual = self._outcome(case, self.device)
+        has_reference = not case.op.stateful and (case.op.kernels or _has_kernel(case, "CPU"))
+        expected = self._outcome(case, None) if has_reference else actual
+        if isinstance(actual, Exception) and isinstance(expected, Exception):
+            if isinstance(actual, errors.InternalError) or suite.breaks_a_rule(actual):
+                raise actual
+            raise errors.UnimplementedError("the kernel refuses the guess")
+        finding = suite.judge(case, actual, expected)
+        return finding or (
+            None if isinstance(actual, Exception) else _misfit(case, actual, promised)
+        )
+
+    def _variables(self) -> Iterator[tuple[str, str, Trial]]:
+        """They need no kernel of the plugin's."""
+        if WRONG not in map(self.verdicts.get, suite.VARIABLE_OPS):
+            yield "ReadVariableOp", "using two variables", self._use_variables
+
+    def _ops_for_threads(self) -> list[str]:
+        """The threads add, multiply or subtract floats."""
+        return [
+            name
+            for name in super()._ops_for_threads()
+            if any(case.attrs["T"] is dtypes.float32 for case in self._cases(name))
+        ]
+
+
+@contextmanager
+def _without_plugin_kernels(op: OpDef) -> Iterator[None]:
+    hidden, op.plugin_kernels = op.plugin_kernels, []
+    plans.forget()
+    try:
+        yield
+    finally:
+        op.plugin_kernels = hidden
+        plans.forget()
+
+
+def _guessed_samples(op: OpDef) -> list[Sample]:
+    """For an op that comes with none: inputs of one shape, and plain values for attributes."""
+    signature = op.signature
+    if any(
+        arg.is_ref or arg.dtype in (dtypes.resource, dtypes.variant) for arg in signature.inputs
+    ):
+        return []
+    needed = [
+        attr
+        for attr in signature.attrs.values()
+        if attr.default is REQUIRED and attr.name not in signature.inferred
+        if attr.is_list or attr.kind != "type"
+    ]
+    if any(attr.kind not in _GUESSES for attr in needed):
+        return []
+    lengths = [
+        arg.is_list and max(2, signature.attrs[arg.number_attr or arg.type_list_attr].minimum or 0)
+        for arg in signature.inputs
+    ]
+    samples = []
+    for shape in _SHAPES:
+        sample = Sample(*([rand(*shape)] * n if n else rand(*shape) for n in lengths))
+        sample.attrs = {attr.name: _guessed_value(attr) for attr in needed}
+        samples.append(sample)
+    return samples
+
+
+def _guessed_value(attr: AttrDef) -> Any:
+    value = attr.allowed[0] if attr.allowed else _GUESSES[attr.kind]
+    if attr.is_list:
+        return [value] * max(1, attr.minimum or 0)
+    return value if attr.minimum is None else max(value, attr.minimum)
+
+
+def _usage(case: Case) -> Usage:
+    op = case.op
+    attrs = {k: coerce(op.name, op.signature.attrs[k], v) for k, v in case.attrs.items()}
+    for arg, value in zip(op.signature.inputs, case.arguments, strict=True):
+        if not isinstance(value, Var):
+            arrays = value if arg.is_list else [value]
+            infer(arg, [dtypes.from_numpy(array.dtype) for array in arrays], attrs)
+    return Usage(op, attrs, len(case.flat_inputs))
+
+
+def _promised_shapes(case: Case) -> list[Dims]:
+    graph, placeholder, inputs = Graph(), registry.look_up("Placeholder"), []
+    for index, array in enumerate(case.flat_inputs):
+        shape = coerce(placeholder.name, placeholder.signature.attrs["shape"], array.shape)
+        attrs = {"dtype": dtypes.from_numpy(array.dtype), "shape": shape}
+        inputs += graph.add(placeholder, f"input{index}", (), attrs).outputs
+    outputs = graph.add(case.op, "op", inputs, _usage(case).attrs).outputs
+    return [output.shape for output in outputs if output.dtype is not dtypes.resource]
+
+
+def _misfit(case: Case, results: list[Array], promised: list[Dims]) -> Finding | None:
+    for index, (result, shape) in enumerate(zip(results, promised, strict=True)):
+        if shape is not None and not (
+            len(shape) == result.ndim
+            and all(size in (-1, found) for size, found in zip(shape, result.shape, strict=True))
+        ):
+            return Finding(
+                "wrong",
+                f"{case.describe()}\nresult {index} is {show_value(result)}, but the shape "
+                f"function says {show_dims(shape)}",
+            )
+    return None
