@@ -1,7 +1,7 @@
 // An accelerator, /device:TOY:0 and TOY:1, with kernels for AddV2, Mul and Fill on float32.
 // Each stream is a thread, and the host crashes if it reads the device's memory.
 //
-//   cc -shared -fPIC -pthread accelerator.c $(tfe config) -o toy.so
+//   cc -shared -fPIC -pthread accelerator.c $(tfe config) -o accelerator.so
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -410,7 +410,7 @@ static void launch(TF_OpKernelContext* context, ShapeFn* shape, void (*run)(cons
   if (rank >= 0) {
     out = TF_AllocateOutput(context, 0, TF_FLOAT, dims, rank, count * sizeof(float), status);
   } else if (y) {
-    TF_SetStatus(status, TF_INVALID_ARGUMENT, "TOY does not take these shapes");
+    TF_SetStatus(status, TF_UNIMPLEMENTED, "TOY does not take these shapes");
   }
   SP_Stream stream = out ? TF_GetStream(context, status) : NULL;
   if (stream) {
