@@ -117,6 +117,7 @@ def test_failures_are_statuses():
     for fault, kind in [("stream", errors.DataLossError), ("event", errors.InternalError)]:
         os.environ["FAULT"] = fault
         fails(kind, x.numpy)
+    fails(errors.InternalError, lambda: [x * x for _ in range(2000)])
     counter("broken").value = 0
     """
     check(textwrap.dedent(source) + NOTHING_LEFT)
@@ -128,10 +129,16 @@ def test_requests():
         assert [where(t) for t in (tfe.constant(1.0), x * x, -x)] == ["TOY:1", "TOY:1", "CPU:0"]
     with tfe.Context(), tfe.device("TOY:1"):
         fails(errors.InvalidArgumentError, raw_ops.Neg, x, saying="[no-kernel]")
+    with tfe.Context():
+        one = tfe.constant(1.0)
+        with tfe.GradientTape() as tape, tfe.device("TOY:1"):
+            tape.watch(one)
+            y = raw_ops.Fill([3], one)
+        assert tape.gradient(y, one).numpy() == 3  # Its rule needs a kernel that TOY lacks.
     with tfe.Context(device_count={"TOY": 0}):
         assert where(x * x) == "CPU:0"
     with tfe.Context(enable_async=True):
-        assert (-(x * x) + x).numpy().tolist() == [0, -2]
+        assert (-(x * x) + x).to_device("TOY:1").numpy().tolist() == [0, -2]
     """
     check(source)
 

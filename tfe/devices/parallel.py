@@ -14,6 +14,7 @@ from tfe.devices._threads import run_together
 from tfe.runtime import errors
 from tfe.runtime.cancellation import CancellationManager
 from tfe.runtime.context import current_context
+from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import CustomDevice, Operation
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import resource
@@ -119,8 +120,10 @@ class ParallelDevice(CustomDevice):
 
     def copy_gradient_from_device(self, tensor: Tensor, target_device_name: str) -> Tensor:
         """The tensor was copied to every component, so its gradient is the sum of theirs."""
-        gathered = [self._gather(part, target_device_name) for part in self.unwrap(tensor).tensors]
-        return execute("AddN", gathered, device=target_device_name)[0]
+        may_lack_kernel = any(d.name == target_device_name for d in self.context.accelerators)
+        adder = HOST.name if may_lack_kernel else target_device_name
+        gathered = [self._gather(part, adder) for part in self.unwrap(tensor).tensors]
+        return _put(execute("AddN", gathered, device=adder)[0], target_device_name)
 
     def _gather(self, part: Tensor, target: str) -> Tensor:
         inner = self.context.custom_device(part.device)

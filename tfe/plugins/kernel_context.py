@@ -51,6 +51,12 @@ class KernelContext(Callback):
         if self.has_ended:
             raise errors.InvalidArgumentError(f"the kernel of {self} has ended [deleted-pointer]")
 
+    def _check_is_value(self, what: str, index: int, refs: Sequence[bool]) -> None:
+        if refs[index]:
+            raise errors.InvalidArgumentError(
+                f"{what} {index} of {self} is a reference, not a value [wrong-dtype]"
+            )
+
     def _memory(self, on_host: bool) -> Accelerator | None:
         return None if on_host else self.site.accelerator
 
@@ -108,6 +114,7 @@ class KernelContext(Callback):
 
     def _check_unset(self, index: int) -> None:
         self.check_index("output", index, errors.InternalError)
+        self._check_is_value("output", index, self.call.output_refs)
         if self._is_set(index):
             raise errors.InternalError(f"output {index} of {self} is already set [kernel-outputs]")
 
@@ -144,10 +151,7 @@ class KernelContext(Callback):
     def set_output(self, index: int, ref: int) -> None:
         self.check_index("output", index)
         self.check_output_dtype(index, dtypes.BY_ENUM[record("Tensor", ref).dtype])
-        if self.call.output_refs[index]:
-            raise errors.InvalidArgumentError(
-                f"output {index} of {self} is a reference, not a value [wrong-dtype]"
-            )
+        self._check_is_value("output", index, self.call.output_refs)
         self.put_output(index, lib.tfe_alias_tensor(ref))
 
     def check_output_dtype(self, index: int, dtype: DType) -> None:
@@ -219,9 +223,11 @@ class KernelContext(Callback):
 
     def release(self) -> None:
         self.end()
-        if self.site.accelerator:
-            values = (tensor._value for tensor in (*self.inputs, *self._copies.values()))
-            self.site.accelerator.keep_until_done(*self.used, *values)
-        for index in range(len(self._outputs)):
-            self.put_output(index, 0)
-        self.inputs, self.used, self._copies, self.error = [], [], {}, None
+        try:
+            if self.site.accelerator:  # It raises if the stream has failed.
+                values = (tensor._value for tensor in (*self.inputs, *self._copies.values()))
+                self.site.accelerator.keep_until_done(*self.used, *values)
+        finally:
+            for index in range(len(self._outputs)):
+                self.put_output(index, 0)
+            self.inputs, self.used, self._copies, self.error = [], [], {}, None

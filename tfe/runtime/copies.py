@@ -9,7 +9,7 @@ from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device
 from tfe.runtime.dtypes import resource
-from tfe.runtime.pending import failure_of
+from tfe.runtime.pending import Pending, failure_of
 from tfe.runtime.state import everywhere, observe, state
 from tfe.runtime.symbolic import escaped, refuse_value
 from tfe.runtime.tensor import Tensor
@@ -74,7 +74,16 @@ def copy(tensor: Tensor, context: Context, name: str) -> Tensor:
     target = context.exact_device(name)
     if source.is_physical and target.is_physical:
         context.executor._check()  # Like an op, it is refused after an asynchronous failure.
+        moves_memory = isinstance(source, Accelerator) or isinstance(target, Accelerator)
+        if moves_memory and isinstance(tensor, Pending) and tensor.dtype is not resource:
+            run = partial(_once_ready, context, tensor, target)
+            return observe(state.observers, "copy", (tensor, target), run)
     return observed(tensor, target, name)
+
+
+def _once_ready(context: Context, tensor: Tensor, target: Device) -> Tensor:
+    kinds = [target.kind(tensor.dtype)]
+    return context.executor._submit(lambda _: [transfer(tensor, target)], [tensor], kinds)[0]
 
 
 def observed(
