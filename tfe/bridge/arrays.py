@@ -21,7 +21,8 @@ def address_of(array: Array) -> int:
 
 def aligned_bytes(size: int) -> Array:
     block = np.empty(size + lib.ALIGNMENT, np.uint8)
-    return block[-address_of(block) % lib.ALIGNMENT :][:size]
+    skip = -int(ffi.cast("uintptr_t", ffi.from_buffer(block))) % lib.ALIGNMENT
+    return np.ndarray(size, np.uint8, block, skip)  # An empty slice would lose the offset.
 
 
 def aligned_copy(array: Array) -> Array:

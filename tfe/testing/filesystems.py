@@ -27,7 +27,7 @@ def choose_folders(schemes: list[str], scratch: list[str], name: str) -> dict[st
     for uri in scratch:
         if split_uri(uri)[0] not in schemes:
             raise errors.InvalidArgumentError(
-                f"--scratch {uri!r} is not in a filesystem of the plugin, which has {known or 'none'}"
+                f"--scratch {uri!r} is in no filesystem of the plugin, which has {known or 'none'}"
             )
     return {f"{split_uri(uri)[0]}://": child(uri, name) for uri in scratch}
 
