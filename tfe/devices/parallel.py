@@ -14,7 +14,6 @@ from tfe.devices._threads import run_together
 from tfe.runtime import errors
 from tfe.runtime.cancellation import CancellationManager
 from tfe.runtime.context import current_context
-from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import CustomDevice, Operation
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import resource
@@ -120,8 +119,9 @@ class ParallelDevice(CustomDevice):
 
     def copy_gradient_from_device(self, tensor: Tensor, target_device_name: str) -> Tensor:
         """The tensor was copied to every component, so its gradient is the sum of theirs."""
-        may_lack_kernel = any(d.name == target_device_name for d in self.context.accelerators)
-        adder = HOST.name if may_lack_kernel else target_device_name
+        adder = target_device_name
+        if not (_short(adder).startswith("CPU:") or self.context.custom_device(adder)):
+            adder = self.context.find_device("CPU:0")  # An accelerator may have no kernel for it.
         gathered = [self._gather(part, adder) for part in self.unwrap(tensor).tensors]
         return _put(execute("AddN", gathered, device=adder)[0], target_device_name)
 
