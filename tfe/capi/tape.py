@@ -8,7 +8,9 @@ from tfe.autodiff.recording import TapeStateError
 from tfe.autodiff.tape import GradientTape
 from tfe.bridge.library import Pointer
 from tfe.bridge.marshal import Outputs
+from tfe.plugins import undo
 from tfe.plugins.gradients import call_gradient_function
+from tfe.runtime import plans, registry
 from tfe.runtime.tensor import Tensor
 
 Recorder = GradientTape | ForwardAccumulator
@@ -64,4 +66,7 @@ def TFE_ForwardAccumulatorJvp(
 
 
 def TFE_RegisterGradient(op_name: str, function: Pointer, user_data: Pointer) -> None:
+    op = registry.look_up(op_name)
+    undo.on_refusal(plans.forget)
+    undo.on_refusal(partial(setattr, op, "gradient", op.gradient))
     set_gradient(op_name, partial(call_gradient_function, function, user_data))

@@ -130,7 +130,8 @@ def _is_foldable(node: "Node") -> bool:
     op = node.op
     if op.stateful or op.expand or op.name in _UNSETTLED or not (node.inputs and op.kernels):
         return False
-    if not op.kernels[-1].trusted:  # A user's kernel runs only when the user asks.
+    # A user's kernel runs only when the user asks.
+    if not op.kernels[-1].trusted or any(k.device_type == "CPU" for k in op.plugin_kernels):
         return False
     if any(x.dtype in (dtypes.resource, dtypes.variant) or x.is_ref for x in node.outputs):
         return False

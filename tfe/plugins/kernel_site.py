@@ -44,8 +44,8 @@ class Texts(dict[str, Pointer]):
     """C strings that last as long as a kernel's state, which may point into them."""
 
     def view(self, text: str) -> dict[str, Pointer]:
-        data = self.setdefault(text, ffi.new("char[]", to_bytes(text)))
-        return {"data": data, "len": len(data) - 1}
+        data = to_bytes(text)
+        return {"data": self.setdefault(text, ffi.new("char[]", data)), "len": len(data)}
 
 
 class Callback:

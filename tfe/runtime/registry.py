@@ -61,7 +61,8 @@ class OpDef:
     @cached_property
     def signature(self) -> Signature:
         try:
-            return parse_signature(*self.specs)
+            inputs, outputs, attrs = self.specs
+            return parse_signature(inputs, outputs, attrs)
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"op {self.name}: {error}") from None
 
