@@ -1,5 +1,8 @@
 """TF_Tensor and NumPy arrays, which share their memory wherever they can."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from tfe.bridge import objects
@@ -16,17 +19,22 @@ _exposing = forking.new_lock()
 
 
 def address_of(array: Array) -> int:
+    if array.flags.c_contiguous:  # NumPy's own way costs more than a small op does.
+        return int(ffi.cast("uintptr_t", ffi.from_buffer(array)))
     return int(array.__array_interface__["data"][0])
 
 
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    block = np.empty(math.prod(shape) * dtype.itemsize + lib.ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, block, -address_of(block) % lib.ALIGNMENT)
+
+
 def aligned_bytes(size: int) -> Array:
-    block = np.empty(size + lib.ALIGNMENT, np.uint8)
-    skip = -int(ffi.cast("uintptr_t", ffi.from_buffer(block))) % lib.ALIGNMENT
-    return np.ndarray(size, np.uint8, block, skip)  # An empty slice would lose the offset.
+    return aligned_empty((size,), np.dtype(np.uint8))
 
 
 def aligned_copy(array: Array) -> Array:
-    dense = aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+    dense = aligned_empty(array.shape, array.dtype)
     dense[...] = array
     return dense
 

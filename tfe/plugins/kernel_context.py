@@ -62,10 +62,9 @@ class KernelContext(Callback):
 
     def get_input(self, index: int) -> int:
         self.check_index("input", index)
-        if self.call.input_refs[index]:
-            memory = self._memory(self.site.host_inputs[index])
-            return self.lend(kernel_tensors.in_memory(self.variables.read(index), memory))
         memory = self._memory(self.site.host_inputs[index])
+        if self.call.input_refs[index]:
+            return self.lend(kernel_tensors.in_memory(self.variables.read(index), memory))
         tensor = self._copies.get(index)
         if tensor is None:
             tensor = kernel_tensors.in_memory(self.inputs[index], memory)
@@ -190,6 +189,8 @@ class KernelContext(Callback):
 
     def end(self) -> None:
         """From here on, the kernel can only finish its deferred work."""
+        if self.has_ended:
+            return
         variables, self._variables = self._variables, None
         if variables:
             variables.end()

@@ -49,8 +49,7 @@ def allocate(dtype: DType, shape: Shape, accelerator: Accelerator | None) -> int
     if accelerator:
         value = accelerator.allocate(shape, dtype._numpy)
     else:
-        block = arrays.aligned_bytes(math.prod(shape) * dtype.size)
-        value = block.view(dtype._numpy).reshape(shape)
+        value = arrays.aligned_empty(shape, dtype._numpy)
     ref = arrays.lend(dtype, shape, value, (value,))
     record("Tensor", ref).storage.is_private = True
     return ref

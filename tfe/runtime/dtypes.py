@@ -106,7 +106,8 @@ DType(33, "float4_e2m1fn", "f", "ml_dtypes")
 
 REF = 100  # Added to the number of a dtype, for a reference to a variable of it.
 
-OBJECTS = (string, resource, variant)  # Held as Python objects, so C cannot share their memory.
+# Held as Python objects, so C cannot share their memory.
+OBJECTS = frozenset((string, resource, variant))
 
 _PYTHON_TYPES: dict[Any, DType] = {
     float: float32,
