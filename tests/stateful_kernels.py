@@ -12,7 +12,6 @@ from tests.test_sessions import Builder, fetch
 from tfe import errors
 from tfe import raw_ops as ops
 from tfe.graph.session import Session
-from tfe.runtime import accelerator
 
 PLUGIN, DEVICE = sys.argv[1:]
 
@@ -53,8 +52,6 @@ def check_unshared_memory_is_not_copied(context):
     ops.BumpByHolder(v=v, w=v)
     before = number("copies").value
     for _ in range(5):
-        for device in accelerator.registered:
-            device.settle()  # Until then, its stream holds the memory.
         ops.BumpByHolder(v=v, w=v)
     assert number("copies").value == before
 
@@ -119,6 +116,33 @@ def check_references(context):
     assert [fetch(session, scratch).tolist() for _ in range(2)] == [[2, 2]] * 2
     with pytest.raises(errors.NotFoundError, match="scratch"):
         fetch(session, g("EndScratch", ref))
+
+
+def check_kernels_for_built_in_reference_ops(context):
+    g = Builder()
+    session = Session(g, context, device=f"/device:{DEVICE}")
+    for dtype, expected in (tfe.float32, 3), (tfe.float64, 2):  # It has a kernel for the first.
+        one = g.constant(tfe.constant(1, dtype))
+        ref = g("Assign", g("VariableV2", dtype=dtype, shape=[]), one)
+        assert fetch(session, g("AssignAdd", ref, one)) == expected
+
+
+def check_dead_inputs_are_reused(context):
+    x = ops.Mul(x=[1.0, 2.0], y=[1.0, 1.0])
+    tfe.function(lambda x: ops.Reuse(x=x))(x)
+    assert number("forwarded").value == -1
+    if DEVICE != "CPU:0":
+        ops.Hold()  # Work that is still to be done on the input is no obstacle.
+    square = tfe.function(lambda x: ops.Reuse(x=x * x))(x)
+    number("held").value = 0
+    assert (number("forwarded").value, *listed(square)) == (0, [1, 4])
+
+
+def check_a_bitcast_keeps_its_value(context):
+    v = variable("v", 0.0, 2.0)
+    bits = ops.Bits(x=read(v))
+    ops.BumpByHolder(v=v, w=v)
+    assert listed(bits, read(v)) == [[[0, 1 << 30]], [2, 4]]
 
 
 def check_lists(context):

@@ -10,7 +10,7 @@
 
 typedef TF_OpKernelContext* Context;
 
-atomic_int copies, made, deleted, paused;
+atomic_int copies, made, deleted, paused, forwarded, held;
 
 #define TRY(statement) \
   statement;           \
@@ -120,6 +120,43 @@ static void DoubleRef(Context c, TF_Status* status) {
   TF_GetInputTensorFromVariable(c, 0, false, false, false, copy_floats, &tensor, status);
   add_scaled(c, tensor, value, 1);
   TF_OpKernelContext_ForwardRefInputToRefOutput(c, 0, 0);
+}
+
+// For the built-in AssignAdd. It adds twice, so that a test can tell which kernel ran.
+static void AssignAdd(Context c, TF_Status* status) {
+  TF_Tensor *value, *tensor;
+  TRY(TF_GetInput(c, 1, &value, status));
+  TF_GetInputTensorFromVariable(c, 0, false, false, false, copy_floats, &tensor, status);
+  add_scaled(c, tensor, value, 2);
+  TF_OpKernelContext_ForwardRefInputToRefOutput(c, 0, 0);
+}
+
+static void Reuse(Context c, TF_Status* status) {
+  int input;
+  TF_DeleteTensor(
+      TF_ForwardInputOrAllocateOutput(c, (int[]){0}, 1, 0, (int64_t[]){2}, 1, &input, status));
+  forwarded = input;
+}
+
+static void wait_while_held(const Task* task) {
+  (void)task;
+  while (held) sched_yield();
+}
+
+// Keeps TOY's stream busy until the test clears `held`.
+static void Hold(Context c, TF_Status* status) {
+  TRY(SP_Stream stream = TF_GetStream(c, status));
+  held = 1;
+  enqueue(stream, (Task){.run = wait_while_held});
+}
+
+static void Bits(Context c, TF_Status* status) {
+  TF_Tensor* x;
+  TRY(TF_GetInput(c, 0, &x, status));
+  TF_Tensor* y = TF_AllocateTensor(TF_INT32, (int64_t[]){0}, 1, 0);
+  TF_TensorBitcastFrom(x, TF_INT32, y, (int64_t[]){1, TF_TensorElementCount(x)}, 2, status);
+  TF_SetOutput(c, 0, y, status);
+  TF_DeleteTensor(x), TF_DeleteTensor(y);
 }
 
 static void allocate_ones(Context c, TF_Tensor* tensor, TF_DataType dtype, const int64_t* dims,
@@ -234,6 +271,9 @@ static void Misuse(Context c, TF_Status* status) {
   X(EndScratch, "ref: Ref(float)", NULL, "y: float")          \
   X(AddLists, "a: variant", "b: variant", "y: variant")       \
   X(ZeroList, "a: variant", NULL, "y: variant")               \
+  X(Reuse, "x: float", NULL, "y: float")                      \
+  X(Hold, NULL, NULL, NULL)                                   \
+  X(Bits, "x: float", NULL, "y: int32")                       \
   X(Count, NULL, NULL, "y: float")                            \
   X(NewCounter, NULL, NULL, NULL)                             \
   X(Exchange, NULL, NULL, NULL)                               \
@@ -248,6 +288,7 @@ static void Misuse(Context c, TF_Status* status) {
     TF_DeleteStatus(status);                                  \
   }
 OPS(COMPUTE)
+COMPUTE(AssignAdd, )
 
 static void* read_shape(TF_OpKernelConstruction* construction) {
   TF_Status* status = TF_NewStatus();
@@ -278,7 +319,19 @@ static void declare(const char* name, void (*compute)(void*, Context), const cha
 
 #define DECLARE(name, ...) declare(#name, compute_##name, __VA_ARGS__);
 
+static void replace_assign_add(const char* device, int priority) {
+  TF_Status* status = TF_NewStatus();
+  TF_KernelBuilder* kernel =
+      TF_NewKernelBuilder("AssignAdd", device, NULL, compute_AssignAdd, NULL);
+  TF_KernelBuilder_TypeConstraint(kernel, "T", TF_FLOAT, status);
+  TF_KernelBuilder_Priority(kernel, priority);
+  TF_RegisterKernelBuilder("AssignAdd", kernel, status);
+  TF_DeleteStatus(status);
+}
+
 void TF_InitKernel(void) {
   offer_toy_kernels();
+  replace_assign_add("CPU", 1);
+  replace_assign_add("TOY", 0);
   OPS(DECLARE)
 }

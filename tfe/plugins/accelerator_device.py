@@ -21,18 +21,24 @@ _PENDING, _COMPLETE = 2, 3
 _MOST_IN_FLIGHT = 1024  # How far the host may run ahead of the stream.
 
 
+class _Allocation:
+    """Gives its memory back to the plugin when it is dropped."""
+
+    def __init__(self, device: "PluginAccelerator", base: Struct) -> None:
+        self._device, self._base = device, base
+
+    def __del__(self) -> None:
+        self._device.release("deallocate", self._base.pointer)
+
+
 class Block(DeviceMemory):
-    def __init__(self, device: "PluginAccelerator", base: Struct, owner: object = None) -> None:
+    def __init__(self, device: "PluginAccelerator", base: Struct, owner: object) -> None:
         self.device: PluginAccelerator = device
         self.base = base
         self.address = int(ffi.cast("uintptr_t", base.pointer.opaque))
         self.size = base.pointer.size
-        self.is_borrowed = owner is not None
-        self._owner = owner
-
-    def __del__(self) -> None:
-        if self.address and not self.is_borrowed:
-            self.device.release("deallocate", self.base.pointer)
+        self.is_borrowed = not isinstance(owner, _Allocation)
+        self.owner = owner
 
 
 class PluginAccelerator(Accelerator):
@@ -110,7 +116,7 @@ class PluginAccelerator(Accelerator):
         if not base.pointer.opaque:
             return None
         base.pointer.size = base.pointer.size or size
-        return Block(self, base)
+        return Block(self, base, _Allocation(self, base))
 
     def _try_staging(self, size: int) -> Array | None:
         data = self._calls.host_memory_allocate(self._device.pointer, size)
@@ -161,10 +167,11 @@ class PluginAccelerator(Accelerator):
     # ---- The stream ----
 
     def keep_until_done(self, *values: object) -> None:
+        kept = [*map(_what_keeps, values)]
         try:
-            self._in_flight.append((self._record(), values))
+            self._in_flight.append((self._record(), kept))
         except BaseException:
-            self._stranded.append(values)
+            self._stranded.append(kept)
             raise
         self._reap()
         if len(self._in_flight) > _MOST_IN_FLIGHT:
@@ -212,6 +219,13 @@ class PluginAccelerator(Accelerator):
                 self.synchronize()
         except errors.OpError as error:
             process.log(f"{self.name}: {error}")
+
+
+def _what_keeps(value: object) -> object:
+    """Not the block, which would look shared: later work on the one stream may write to it."""
+    if isinstance(value, DeviceArray) and isinstance(value.memory, Block):
+        return value.memory.owner, value.memory.base
+    return value
 
 
 def _base(array: DeviceArray) -> Pointer:

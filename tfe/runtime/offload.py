@@ -1,6 +1,7 @@
 """Plans that involve an accelerator: its kernel, and the copies between it and the host."""
 
 import copy
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -90,9 +91,16 @@ def with_copies(device: Device, homes: Sequence[Device], run: Run) -> Run:
             value = home.resident(value)
         elif isinstance(value, DeviceArray):
             value = value.memory.device.to_host(value)
-        return Tensor(value, device.kind(tensor.dtype))
+        kind = device.kind(tensor.dtype)
+        return tensor if value is tensor._value and kind is tensor._kind else Tensor(value, kind)
 
-    return lambda inputs: run([*map(bring, inputs, homes)])
+    def bring_and_run(inputs: list[Tensor]) -> list[Tensor]:
+        brought = [*map(bring, inputs, homes)]
+        if all(map(operator.is_, brought, inputs)):
+            brought = inputs  # A second list would stop a kernel from reusing their memory.
+        return run(brought)
+
+    return bring_and_run
 
 
 def with_policy(

@@ -13,6 +13,7 @@ from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import Custom
 from tfe.runtime.device import Device, Run
 from tfe.runtime.plans import Plan
+from tfe.runtime.plugin_kernels import best_kernel
 from tfe.runtime.policies import Policy
 from tfe.runtime.state import state
 from tfe.runtime.symbolic import SYMBOLIC
@@ -23,7 +24,7 @@ def make_plan(call: Call) -> Plan:
     """Applies the rules that docs/devices.md lists, in their order."""
     call.context.check_open()
     if call.op.expand and call.scope:
-        return _split(call)
+        return _by_plugin_kernel(call) or _split(call)
     if any(kind.device is SYMBOLIC for kind in call.kinds):  # It is placed when its graph runs.
         return _split(call) if call.op.expand else Plan(call, SYMBOLIC, SYMBOLIC.prepare(call))
     holder = _custom_device_of_inputs(call)
@@ -67,8 +68,24 @@ def _plan_on(call: Call, custom: Custom | None) -> Plan:
         plan = Plan(call, custom, custom.prepare(call))
         return _whole_or_split(plan, custom) if call.op.expand else plan
     device = _physical_device(call)
-    if call.op.expand:
-        return _split(call, device)
+    return _split(call, device) if call.op.expand else _plan_with_kernel(call, device)
+
+
+def _by_plugin_kernel(call: Call) -> Plan | None:
+    """An op on a reference is made of others, unless a plugin has a kernel where that lives."""
+    device = _first_resource_device(call)
+    if not (call.op.plugin_kernels and any(call.input_refs) and device):
+        return None
+    if not all(kind.device.is_physical for kind in call.kinds):
+        return None
+    is_cpu = not isinstance(device, Accelerator)
+    if not best_kernel(call, device.spec.type, has_built_in=is_cpu):
+        return None
+    whole, split = _plan_with_kernel(call, device), _split(call)
+    return Plan(call, device, whole.run, lambda _: split if state.observers else whole)
+
+
+def _plan_with_kernel(call: Call, device: Device) -> Plan:
     if any(isinstance(each, Accelerator) for each in (device, *(k.device for k in call.kinds))):
         return _plan_with_accelerator(call, device)
     run = _on_executor(call, device, device.prepare(call))
