@@ -161,8 +161,11 @@ def _call(boundary: Boundary, function: Function, prefix: str) -> str:
     def argument(parameter: Parameter) -> str:
         if is_record(parameter.type):
             return f"{parameter.name}_record"
-        cast = f"({boundary.with_refs(parameter.type)})" if boundary.kind(parameter.type) else ""
-        return cast + parameter.name
+        seen_as = boundary.with_refs(parameter.type)
+        if seen_as == parameter.type:
+            return parameter.name
+        # A function pointer goes by way of the one type that may be cast to any other.
+        return f"({seen_as}){'(void (*)(void))' * ('(*' in seen_as)}{parameter.name}"
 
     call = f"{prefix}_{function.name}({', '.join(map(argument, boundary.arguments(function)))})"
     if function.result == "void":

@@ -8,6 +8,7 @@ from benchmarks.linking import tensorflow_flags, tfe_flags
 from codegen.headers import INCLUDE, public_headers, read_api
 
 HEADERS = [name for name in public_headers() if name.startswith("tensorflow/")]
+HEADERS.remove("tensorflow/c/logging.h")  # The wheel has neither the header nor its functions.
 
 PRELUDE = """
 #include <cstddef>

@@ -103,10 +103,8 @@ class LocalFileSystem(FileSystem):
         try:
             with _trying("find", path):
                 os.stat(path)
-        except errors.PermissionDeniedError:  # It may well be there.
-            raise
-        except errors.OpError:
-            return False
+        except (errors.NotFoundError, errors.FailedPreconditionError, errors.InvalidArgumentError):
+            return False  # After any other failure it may well be there.
         return True
 
     def is_link(self, path: str) -> bool:

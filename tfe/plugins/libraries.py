@@ -131,6 +131,15 @@ def _excuse_ops_defined_elsewhere(attempt: undo.Attempt) -> None:
 _libraries: dict[object, Library] = {}
 
 
+def _unlock_in_child() -> None:
+    """The threads that held the locks are not in the child."""
+    for library in _libraries.values():
+        library.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_unlock_in_child)
+
+
 def _find(path: str) -> Library:
     """The system's loader knows a file by its path, and failing that by its inode."""
     known = _libraries.get(path)

@@ -25,7 +25,8 @@ def load(context: Context, path: str, options: str, *, from_environment: bool = 
         if library.has(ACCELERATOR):
             context.update_accelerators()  # Now, as its custom devices may forward to them.
         if library.has(CUSTOM_DEVICES):
-            _add_custom_devices(context, library, options, from_environment)
+            address = library.address_of(CUSTOM_DEVICES)
+            _add_custom_devices(context, address, os.path.abspath(path), options, from_environment)
         elif not (library.started or library.registers_when_opened or library.unsupported_parts):
             raise errors.NotFoundError(
                 f"{library.path!r} is not a plugin: it registers nothing, and does not export "
@@ -93,9 +94,8 @@ def _loading_as_tensorflow(path: str) -> Iterator[Library]:
 
 
 def _add_custom_devices(
-    context: Context, library: Library, options: str, from_environment: bool
+    context: Context, address: int, path: str, options: str, from_environment: bool
 ) -> None:
-    address, path = library.address_of(CUSTOM_DEVICES), library.path
     # The address is the same through any link to the file.
     key, claim = ("plugin", address, options), [from_environment]
     earlier = context.resources.setdefault(key, claim)

@@ -158,7 +158,7 @@ def _matching(system: PluginFileSystem, folder: Folder) -> None:
     folder.tree(), folder.file("a"), folder.file("b")
     patterns = {
         "?": ["a", "b"],
-        "[b-c]": ["b"],
+        "[b-c0]": ["b"],
         "*/a": ["dir/a"],
         "d*/*/a": ["dir/sub/a"],
         "z*": [],
