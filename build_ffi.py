@@ -22,6 +22,9 @@ COMPILE_FLAGS = [
     "-D_GNU_SOURCE=1",
     "-O2",
     "-flto",
+    "-fopenmp-simd",  # These three let csrc/loops.c be vectorised.
+    "-fno-trapping-math",
+    "-ffp-contract=fast",
     "-Wall",
     "-Wextra",
     "-fPIC",

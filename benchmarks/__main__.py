@@ -1,7 +1,6 @@
 """Runs each workload on both libraries, in turns, and prints a Markdown table."""
 
 import compileall
-import math
 import os
 import subprocess
 import sys
@@ -28,6 +27,10 @@ def _number(command: list[str | Path], **variables: str) -> float:
 
 def in_c(name: str) -> Measure:
     return lambda folder, library: _number([folder / library, name])
+
+
+def large(name: str) -> Measure:
+    return lambda folder, library: _number([folder / f"large_{library}", name])
 
 
 def in_python(name: str) -> Measure:
@@ -83,22 +86,32 @@ ROWS = [
     Row("Small op from Python", "µs", in_python("small_op"), 0.15, turns=2),
     Row("Tape over 40 small ops, with its gradient", "µs", in_python("tape"), 0.15, turns=2),
     Row("Async MatMul beside own work, share of the time in turn", "", overlap, None, turns=1),
+    Row("Training step of a 784-128-10 perceptron, batch 32", "ms", large("train"), 1.0),
+    Row("AddV2 on 4 million elements", "ms", large("add"), 1.1),
+    Row("MatMul, 1024 by 1024", "ms", large("multiply"), 1.15),
+    Row("Softmax on 512 by 1000", "ms", large("softmax"), 1.5),
+    Row("Conv2D, 8x56x56x32 by 3x3x32x64", "ms", large("convolve"), 1.4),
     Row("MobileNetV2: process start, load and first result", "ms", mobilenet_start_up, 1.0),
     Row("MobileNetV2: peak memory at first result", "MB", on_mobilenet("peak_memory"), 0.5),
-    Row("MobileNetV2: each later result", "ms", on_mobilenet("later_result"), math.inf),
+    Row("MobileNetV2: each later result", "ms", on_mobilenet("later_result"), 2.0),
 ]
 
 
 def build(folder: Path) -> None:
     compileall.compile_dir(HERE.parent / "tfe", quiet=1)  # As pip does when it installs.
-    sources = [HERE / "workloads.c", HERE.parent / "examples" / "logging_device.c"]
+    sources = [
+        HERE / "workloads.c",
+        HERE / "large.c",
+        HERE.parent / "examples" / "logging_device.c",
+    ]
     subprocess.run(
         ["cc", "-std=c11", "-O2", "-c", *sources, *tfe_flags("--cflags")], cwd=folder, check=True
     )
-    objects = [f"{source.stem}.o" for source in sources]
     linking = [tfe_flags("--libs"), tensorflow_flags("--libs")]
     for library, flags in zip(LIBRARIES, linking, strict=True):
-        subprocess.run(["cc", *objects, *flags, "-o", library], cwd=folder, check=True)
+        programs = {library: ["workloads.o", "logging_device.o"], f"large_{library}": ["large.o"]}
+        for name, objects in programs.items():
+            subprocess.run(["cc", *objects, *flags, "-o", name], cwd=folder, check=True)
 
 
 def line(row: Row, folder: Path) -> str:
@@ -107,7 +120,6 @@ def line(row: Row, folder: Path) -> str:
     ratio = target = ""
     if row.target:
         ratio = f"{ours / theirs:.2f}"
-    if row.target and row.target < math.inf:
         target = f"{row.target}{'' if ours / theirs <= row.target else ', missed'}"
     figures = [f"{float(f'{figure:.3g}'):g} {row.unit}".strip() for figure in (ours, theirs)]
     return f"| {' | '.join([row.title, *figures, ratio, target])} |"

@@ -1,30 +1,10 @@
-// The C workloads. One object file is linked to each library, with the example device built in.
+// The workloads of small ops and of models. One object file is linked to each library, with the
+// example device built in.
 //
 //   workloads NAME [MODEL]     prints one number
-#define _POSIX_C_SOURCE 200809L
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-
-#include "tfe/plugin.h"
+#include "support.h"
 
 #define CUSTOM "/job:localhost/replica:0/task:0/device:CUSTOM:0"
-
-static TFE_Context* context;
-static TF_Status* status;
-
-static void check(void) {
-  if (TF_GetCode(status) == TF_OK) return;
-  fprintf(stderr, "%s\n", TF_Message(status));
-  exit(1);
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 // A line of /proc/self/status, such as "VmRSS:", in MB.
 static double megabytes(const char* field) {
@@ -38,44 +18,12 @@ static double megabytes(const char* field) {
   return kilobytes / 1024;
 }
 
-static TF_Tensor* filled(const int64_t* dims, int rank) {
-  size_t count = 1;
-  for (int i = 0; i < rank; i++) count *= (size_t)dims[i];
-  TF_Tensor* tensor = TF_AllocateTensor(TF_FLOAT, dims, rank, count * sizeof(float));
-  float* values = TF_TensorData(tensor);
-  for (size_t i = 0; i < count; i++) values[i] = 1;
-  return tensor;
-}
-
-static TFE_TensorHandle* ones(const int64_t* dims, int rank) {
-  TF_Tensor* tensor = filled(dims, rank);
-  TFE_TensorHandle* handle = TFE_NewTensorHandle(tensor, status);
-  check();
-  TF_DeleteTensor(tensor);
-  return handle;
-}
-
-static TFE_TensorHandle* run(const char* name, TFE_TensorHandle* x) {
-  TFE_Op* op = TFE_NewOp(context, name, status);
-  check();
-  for (int i = 0; i < 2; i++) {
-    TFE_OpAddInput(op, x, status);
-    check();
-  }
-  TFE_TensorHandle* result;
-  int count = 1;
-  TFE_Execute(op, &result, &count, status);
-  check();
-  TFE_DeleteOp(op);
-  return result;
-}
-
-static void add_many(TFE_TensorHandle* x, int count) {
-  for (int i = 0; i < count; i++) TFE_DeleteTensorHandle(run("AddV2", x));
+static void add_many(Handle x, int count) {
+  for (int i = 0; i < count; i++) TFE_DeleteTensorHandle(run("AddV2", x, x));
 }
 
 // Microseconds per op in the quickest of many rounds, which is the one least disturbed.
-static double time_small_op(TFE_TensorHandle* x) {
+static double time_small_op(Handle x) {
   enum { SECONDS = 2, OPS = 2000 };  // The same time for both libraries to find a quiet moment.
   double best = 1e9;
   for (double end = now() + SECONDS; now() < end;) {
@@ -87,17 +35,17 @@ static double time_small_op(TFE_TensorHandle* x) {
   return best / OPS * 1e6;
 }
 
-static TFE_TensorHandle* on_custom_device(TFE_TensorHandle* x) {
+static Handle on_custom_device(Handle x) {
   TFE_PluginParams params = {TFE_PLUGIN_PARAMS_STRUCT_SIZE, NULL, context, "quiet"};
   TFE_InitPlugin(&params, status);
   check();
-  TFE_TensorHandle* copy = TFE_TensorHandleCopyToDevice(x, context, CUSTOM, status);
+  Handle copy = TFE_TensorHandleCopyToDevice(x, context, CUSTOM, status);
   check();
   return copy;
 }
 
-static double growth(TFE_TensorHandle* x) {
-  TFE_TensorHandle* custom = on_custom_device(x);
+static double growth(Handle x) {
+  Handle custom = on_custom_device(x);
   add_many(x, 10000);
   add_many(custom, 10000);
   double before = megabytes("VmRSS:");
@@ -106,8 +54,8 @@ static double growth(TFE_TensorHandle* x) {
   return megabytes("VmRSS:") - before;
 }
 
-static double first_result(TFE_TensorHandle* x) {
-  TF_DeleteTensor(TFE_TensorHandleResolve(run("AddV2", x), status));
+static double first_result(Handle x) {
+  TF_DeleteTensor(TFE_TensorHandleResolve(run("AddV2", x, x), status));
   check();
   return now();
 }
@@ -123,11 +71,11 @@ static void spin(double seconds) {
 }
 
 // The quickest time for a MatMul of `x` and `own` seconds of the caller's work.
-static double time_matmul_beside(TFE_TensorHandle* x, double own) {
+static double time_matmul_beside(Handle x, double own) {
   double best = 1e9;
   for (int round = 0; round < 5; round++) {
     double start = now();
-    TFE_TensorHandle* product = run("MatMul", x);
+    Handle product = run("MatMul", x, x);
     spin(own);
     TFE_ContextAsyncWait(context, status);
     check();
@@ -140,7 +88,7 @@ static double time_matmul_beside(TFE_TensorHandle* x, double own) {
 // The time with an asynchronous executor as a share of that without, when the caller's own work
 // takes as long as the MatMul. 0.5 is full overlap.
 static double overlap(void) {
-  TFE_TensorHandle* x = ones((int64_t[]){2048, 2048}, 2);
+  Handle x = RANDOM(1, 2048, 2048);
   double own = time_matmul_beside(x, 0);
   double in_turn = time_matmul_beside(x, own);
   TFE_ContextSetExecutorForThread(context, TFE_NewExecutor(true, true, 0));
@@ -155,9 +103,9 @@ static double on_model(const char* name, const char* folder) {
   check();
   TF_Output input = {TF_GraphOperationByName(graph, "serve_x"), 0};
   TF_Output output = {TF_GraphOperationByName(graph, "StatefulPartitionedCall"), 0};
-  TF_Tensor *image = filled((int64_t[]){1, 224, 224, 3}, 4), *scores;
+  TF_Tensor *image = random_tensor((int64_t[]){1, 224, 224, 3}, 4, 1), *scores;
   double best = 1e9;
-  for (int round = 0; round < 30; round++) {
+  for (double end = now() + 2; now() < end;) {
     double start = now();
     TF_SessionRun(session, NULL, &input, &image, 1, &output, &scores, 1, NULL, 0, NULL, status);
     check();
@@ -178,7 +126,7 @@ int main(int argc, char** argv) {
   }
   context = TFE_NewContext(TFE_NewContextOptions(), status);
   check();
-  TFE_TensorHandle* x = ones((int64_t[]){4}, 1);
+  Handle x = RANDOM(1, 4);
   double result;
   if (strcmp(name, "small_op") == 0) {
     result = time_small_op(x);

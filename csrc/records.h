@@ -14,7 +14,7 @@
 
 #include "dlpack_records.h"
 
-enum { MAX_RANK = 64, MAX_NESTING = 64, ALIGNMENT = 64 };
+enum { MAX_RANK = 64, MAX_NESTING = 64, ALIGNMENT = 64, LARGE = 1 << 15 };
 
 // The value of an opaque pointer: a kind, a generation and a slot in the table. Never an address.
 typedef uintptr_t Ref;
@@ -130,14 +130,16 @@ typedef struct Op {
 typedef struct Shortcut {
   int outputs;
   Ref c_device;
-  void* compute;  // This and `dtype` are Python objects, which the plan keeps alive.
+  void* compute;        // These four are Python objects, which the plan keeps alive.
+  void* compute_large;  // For when an input has LARGE elements.
+  void* context;        // The contextvars.Context that it runs in.
   void* dtype;
   const Site* site;
 } Shortcut;
 
 // The Python objects that shortcut.c works with. tfe/bridge/shortcuts.py says what each is.
 typedef struct PythonObjects {
-  void *table, *cache, *state, *everywhere, *quiet, *cast, *report, *tensor_type, *array_type;
+  void *table, *cache, *state, *everywhere, *cast, *report, *tensor_type, *array_type;
   void *observers_name, *value_name, *dtype_name;
 } PythonObjects;
 
@@ -198,6 +200,20 @@ TFE_SHARED Device* tfe_enter_device(Ref device, Ref status);
 TFE_SHARED void tfe_leave_device(Device* device);
 TFE_SHARED void tfe_device_execute(Ref device, Ref op, Ref* outputs, int room, int expected,
                                    Ref status);
+
+// allocator.c
+TFE_SHARED void* tfe_array_allocator(void);
+
+// How windows slide along one axis. These are the fields of Axis in tfe/ops/_windows.py.
+typedef struct Slide {
+  int64_t size, taps, stride, dilation, before, windows;
+} Slide;
+
+// loops.c. Arrays are dense. The rows of a depthwise convolution's result count across its batch.
+TFE_SHARED void tfe_exp(const float* values, float* results, size_t count);
+TFE_SHARED void tfe_depthwise(const float* images, const float* filter, float* results,
+                              const Slide* axes, int64_t channels, int64_t first_row,
+                              int64_t end_row);
 
 // special.c
 TFE_SHARED void tfe_erf(double* values, size_t count);

@@ -52,12 +52,31 @@ static bool is_finished(PyObject* result, const Shortcut* shortcut) {
   return dtype == shortcut->dtype;
 }
 
+// The start of NumPy's PyArrayObject, which its binary interface fixes.
+typedef struct ArrayStart {
+  PyObject object;
+  char* data;
+  int rank;
+  Py_ssize_t* sizes;
+} ArrayStart;
+
+static bool any_is_large(PyObject** arrays, int count) {
+  for (int i = 0; i < count; i++) {
+    const ArrayStart* array = (ArrayStart*)arrays[i];
+    size_t size = 1;
+    for (int axis = 0; axis < array->rank; axis++) size *= (size_t)array->sizes[axis];
+    if (size >= LARGE) return true;
+  }
+  return false;
+}
+
 // The same steps as tfe/runtime/cpu.py takes for an op with one output.
 static PyObject* compute(const Shortcut* shortcut, PyObject** arrays, int count) {
-  PyObject* quiet = py.PyContext_Copy(tfe_objects.quiet);
+  PyObject* quiet = py.PyContext_Copy(shortcut->context);
   PyObject* result = NULL;
   if (quiet && !py.PyContext_Enter(quiet)) {
-    result = py.PyObject_Vectorcall(shortcut->compute, arrays, (size_t)count, NULL);
+    void* function = any_is_large(arrays, count) ? shortcut->compute_large : shortcut->compute;
+    result = py.PyObject_Vectorcall(function, arrays, (size_t)count, NULL);
     if (result && !is_finished(result, shortcut)) {
       PyObject* arguments[] = {result, shortcut->dtype};
       result = py.PyObject_Vectorcall(tfe_objects.cast, arguments, 2, NULL);

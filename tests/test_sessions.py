@@ -1,6 +1,7 @@
 """What sessions promise beyond TensorFlow's results, which the parity programs compare."""
 
 import threading
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ import tfe
 from tfe.graph import program
 from tfe.graph.graph import Graph, inferred_attrs
 from tfe.graph.session import Session
+from tfe.runtime import registry
 from tfe.runtime.attrs import NameAttrs, coerce
 
 F = tfe.float32
@@ -222,3 +224,49 @@ def test_symbolic_gradient_differentiates_what_it_names(g, session):
     values = [g.constant(3.0), g.constant(0.5)]
     (gradient,) = g("SymbolicGradient", values, Tout=[F], f="Square").node.outputs
     assert fetch(session, gradient) == 3
+
+
+def counted(monkeypatch, op_name):
+    """A list that grows whenever the op's kernel runs."""
+    calls, op = [], registry.look_up(op_name)
+    (kernel,) = op.kernels
+    counting = kernel._replace(function=lambda x: calls.append(x) or kernel.function(x))
+    monkeypatch.setattr(op, "kernels", [counting])
+    return calls
+
+
+def test_what_follows_from_constants_and_variables_is_kept(g, session, monkeypatch):
+    roots = counted(monkeypatch, "Sqrt")
+    x, v = g("Placeholder", dtype=F), g("VarHandleOp", dtype=F, shape=[1])
+    scale = g("Sqrt", g("Mul", g("ReadVariableOp", v, dtype=F), g.constant(4.0)))
+    y = g("Mul", x, scale)
+    assign, scatter = g("AssignVariableOp", v, x), g("ResourceScatterAdd", v, g.constant([0]), x)
+    session.run([x], [tfe.constant([1.0])], [], [assign])
+    assert [fetch(session, y, {x: float(i)}) for i in range(9)] == [2 * i for i in range(9)]
+    assert len(roots) == 2
+    session.run([x], [tfe.constant([3.0])], [], [scatter])
+    assert fetch(session, y, {x: 1.0}) == 4
+    # A run that writes must read in its own order.
+    steps = [session.run([x], [tfe.constant([5.0])], [y], [scatter])[0] for _ in range(4)]
+    np.testing.assert_allclose(np.ravel(steps), 10 * np.sqrt([4, 9, 14, 19]), rtol=1e-6)
+
+
+def test_a_dead_input_takes_the_result_and_no_other_does(g, session):
+    x = g("Placeholder", dtype=F)
+    doubled = g("AddV2", x, x)
+    view = g("Reshape", doubled, g.constant([-1]))
+    outputs = [g("Neg", g("Neg", doubled)), g("Square", view), g("Neg", g("Identity", x))]
+    fed = tfe.constant(np.ones((300, 300), np.float32))
+    for _ in range(3):
+        results = session.run([x], [fed], outputs)
+        assert [np.unique(result).tolist() for result in [*results, fed]] == [[2], [4], [-1], [1]]
+
+    chain = x
+    for _ in range(5):
+        chain = g("Neg", chain)
+    session.run([x], [fed], [chain])
+    tracemalloc.start()
+    session.run([x], [fed], [chain])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * fed.numpy().nbytes

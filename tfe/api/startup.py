@@ -6,7 +6,7 @@ from typing import Any
 from tfe import ops
 from tfe.api.tracing import trace_until_exit
 from tfe.autodiff.rerun import symbolic_gradient
-from tfe.bridge import capsules, leaks, pointers
+from tfe.bridge import allocator, capsules, leaks, pointers
 from tfe.runtime import context, forking, late, registry
 
 
@@ -26,6 +26,7 @@ def _call_with_functions(*arguments: Any) -> list[Any]:
 def start() -> None:
     late.call_with_functions, late.symbolic_gradient = _call_with_functions, symbolic_gradient
     registry.loaders.append(ops.load)
+    allocator.install()
     pointers.install()
     capsules.install()
     forking.install()

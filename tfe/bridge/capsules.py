@@ -37,6 +37,15 @@ def _name(text: str) -> int:
     return _number(intern(text).text)
 
 
+def wrap(pointer: Pointer, name: str) -> Any:
+    """A capsule for memory that is never freed."""
+    return _new(_number(pointer), _name(name), None)
+
+
+def unwrap(nameless: Any) -> int:
+    return int(_contents(nameless, None))
+
+
 def to_capsule(
     tensor: Tensor,
     stream: object,

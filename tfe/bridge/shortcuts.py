@@ -11,6 +11,7 @@ from tfe.runtime import cpu, plans
 from tfe.runtime.plans import Plan
 from tfe.runtime.state import everywhere, state
 from tfe.runtime.tensor import Tensor
+from tfe.runtime.threads import kernel_context
 
 
 class Entry(NamedTuple):
@@ -28,6 +29,8 @@ def entry_for(plan: Plan) -> Entry:
     elif compute := getattr(plan.run, "compute", None):
         (dtype,) = plan.call.output_dtypes
         shortcut.compute = address(compute)
+        shortcut.compute_large = address(vars(plan.run)["large"] or compute)
+        shortcut.context = address(kernel_context(plan.call.context.threads))
         shortcut.dtype = address(dtype._numpy)
         shortcut.site = objects.site_of(plan.device.kind(dtype))
     return Entry(int(ffi.cast("uintptr_t", shortcut)), shortcut, plan)
@@ -44,7 +47,6 @@ def _report(entry: Entry, ref: int, error: BaseException) -> None:
 _SHARED = {
     "state": state,
     "everywhere": everywhere,
-    "quiet": cpu.quiet(),
     "cast": cpu.cast,
     "report": _report,
     "tensor_type": Tensor,

@@ -1,11 +1,14 @@
-"""The special functions that NumPy lacks. They come from libm, and return float64."""
+"""The loops that NumPy lacks or is slow at. Those from libm return float64."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfe.bridge.library import ffi, lib
 from tfe.runtime.dtypes import Array
+
+_WORTH_A_CALL = 1024  # Elements.
 
 
 def _apply(function: Any, x: Array) -> Array:
@@ -24,3 +27,23 @@ def erfc(x: Array) -> Array:
 
 def lgamma(x: Array) -> Array:
     return _apply(lib.tfe_lgamma, x)
+
+
+def _floats(array: Array) -> Any:
+    return ffi.from_buffer("float[]", np.ascontiguousarray(array))
+
+
+def exp(x: Array, out: Array | None = None) -> Any:
+    if x.size < _WORTH_A_CALL or x.dtype != np.float32:
+        return np.exp(x, out)
+    result = np.empty(x.shape, x.dtype) if out is None else out
+    lib.tfe_exp(_floats(x), ffi.from_buffer("float[]", result), x.size)
+    return result
+
+
+def depthwise(
+    images: Array, weights: Array, result: Array, axes: Sequence[tuple[int, ...]]
+) -> Callable[[slice], None]:
+    """A function that fills some rows of the result, counted across the batch."""
+    arguments = _floats(images), _floats(weights), _floats(result), ffi.new("Slide[]", [*axes])
+    return lambda rows: lib.tfe_depthwise(*arguments, images.shape[-1], rows.start, rows.stop)

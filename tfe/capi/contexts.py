@@ -19,6 +19,7 @@ def read_config(proto: bytes) -> Options:
     options: Options = {}
     options["device_count"] = {entry.key: entry.value for entry in config.device_count}
     options["cpus"] = options["device_count"].pop("CPU", 1)
+    options["intra_op_threads"] = config.intra_op_parallelism_threads
     options["soft_placement"] = config.allow_soft_placement
     options["log_placement"] = config.log_device_placement
     if config.operation_timeout_in_ms > 0:

@@ -1,18 +1,16 @@
 """A program: a graph pruned and ordered for one set of feeds and fetches."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from tfe.graph import schedule
 from tfe.graph.graph import Node, Output
+from tfe.graph.reuse import Folded, Values, spare_array
 from tfe.graph.steps import Planner, Step, blame
 from tfe.graph.waiting import run_around_waits
 from tfe.runtime import errors, plans, registry
 from tfe.runtime.graph_scope import Scope
-from tfe.runtime.state import state
+from tfe.runtime.state import everywhere, state
 from tfe.runtime.tensor import Tensor
-
-Values = list[Any]  # A run's tensors by position, with None for those that are not there.
 
 
 class Program:
@@ -35,6 +33,8 @@ class Program:
             self._add(node)
         self.results = [self._value_of(output, output.node) for output in fetches]
         self._mark_dead_values()
+        self._has_run, self._folds = False, True
+        self._folded: Folded | None = None
         self._has_several_waits = sum(step.waits for step in self.steps) > 1
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -42,9 +42,21 @@ class Program:
         values[: len(inputs)] = inputs
         if self._has_several_waits and not state.observers:
             run_around_waits(self.steps, self.fed, lambda step: self.advance([step], values, False))
-        else:
+        elif state.observers or everywhere:  # They see every op, in every run.
             self.advance(self.steps, values, True)
+        else:
+            self.advance(self._unfolded(values), values, True)
+            self._has_run = True
         return [values[position] for position in self.results]
+
+    def _unfolded(self, values: Values) -> Sequence[Step]:
+        """The steps that are left to run, once those whose results are kept have been filled in."""
+        if not self._has_run or self._epoch != plans.epoch or not self._folds:
+            return self.steps
+        folded = self._folded or Folded(self.steps, self.initial, len(self.fed), self.results)
+        self._folds = bool(folded.settled) and folded.fill(values, self.advance)
+        self._folded = folded if self._folds else None
+        return folded.rest if folded.settled else self.steps
 
     def advance(self, steps: Iterable[Step], values: Values, in_order: bool) -> None:
         """Runs steps. If they come `in_order`, each value is freed after its last use."""
@@ -63,19 +75,24 @@ class Program:
                 plan = step.plan
                 if plan is None or plan.kinds != kinds:
                     plan = step.plan = self._planner.plan(step, kinds)
-                outputs = launch(plan, inputs)
+                overwrites = plan.overwrite and not (state.observers or everywhere)
+                if overwrites and (spare := spare_array(inputs)) is not None:
+                    outputs = plan.overwrite(inputs, spare)
+                else:
+                    outputs = launch(plan, inputs)
             except errors.OpError as error:
                 raise blame(step, error) from error.__cause__
             for position, tensor in zip(step.outputs, outputs, strict=False):
                 if position >= 0:
                     values[position] = tensor
-            outputs = tensor = None  # type: ignore[assignment]
+            outputs = tensor = spare = None
 
     def _forget_plans(self) -> None:
         epoch = plans.epoch
         self._planner = Planner(self._scope, self._device)
         for step in self.steps:
             step.plan = None
+        self._has_run, self._folds, self._folded = False, True, None
         self._epoch = epoch
 
     def _new_position(self, value: Tensor | None = None) -> int:

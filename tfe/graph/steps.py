@@ -45,6 +45,11 @@ class Step:
             return True
         return self.op.waits or bool(self.op.expand and "FIFOQueueV2" in makers)
 
+    @property
+    def is_named_resource(self) -> bool:
+        """Whether it gives the same handle in every run."""
+        return not self.inputs and self.attrs.get("shared_name", ANONYMOUS) != ANONYMOUS
+
 
 class Planner:
     """Makes the plans of a program's steps. Steps that are alike share one."""
@@ -83,8 +88,9 @@ class Planner:
             call.node = f"{self.scope.prefix}{step.node.name}"
             call.graph_node = owner
             plan = make_plan(call)
-            is_named = not kinds and attrs.get("shared_name", ANONYMOUS) != ANONYMOUS
-            self._plans.setdefault(key, self._made_once(step.node, plan) if is_named else plan)
+            self._plans.setdefault(
+                key, self._made_once(step.node, plan) if step.is_named_resource else plan
+            )
         return self._plans[key]
 
     def _attrs(self, step: Step) -> dict[str, Any]:

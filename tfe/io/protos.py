@@ -46,7 +46,8 @@ _COMMON = {
     "RunOptions": "int64 timeout_in_ms = 2",
     "DeviceCountEntry": "string key = 1; int32 value = 2",
     "ConfigProto": """
-        repeated DeviceCountEntry device_count = 1; bool allow_soft_placement = 7;
+        repeated DeviceCountEntry device_count = 1; int32 intra_op_parallelism_threads = 2;
+        bool allow_soft_placement = 7;
         bool log_device_placement = 8; int64 operation_timeout_in_ms = 11
     """,
 }

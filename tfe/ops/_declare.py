@@ -26,6 +26,7 @@ def op(
     *,
     samples: Sequence[Sample],
     widen: bool = False,
+    elementwise: bool = False,
     stateful: bool = False,
     waits: bool = False,
     renames: Mapping[str, str] | None = None,
@@ -35,6 +36,8 @@ def op(
     A kernel never writes to an input. It may return an input or a view of one, but no array that
     anything will write to later. With `widen`, half and bfloat16 are computed in float32.
     An op that `waits` may block until another has run, so a graph gives it a thread of its own.
+    An `elementwise` kernel gets large inputs a block at a time. If it has a last parameter `out`,
+    it must then write to that, which may be one of the inputs.
     """
 
     def declare(kernel: F) -> F:
@@ -42,7 +45,7 @@ def op(
             name, inputs, outputs, attrs, stateful=stateful, renames=renames, samples=samples
         )
         definition.waits = waits
-        definition.kernels.append(Kernel(kernel, widen=widen))
+        definition.kernels.append(Kernel(kernel, widen=widen, elementwise=elementwise))
         registry.add(definition)
         return kernel
 

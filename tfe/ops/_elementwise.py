@@ -62,7 +62,9 @@ def _declare(
             sample.tf_gradient = tf_gradient
 
     def declare(kernel: Callable[..., Any]) -> Callable[..., Any]:
-        op(name, inputs, outputs, f"T: {{{types}}}", samples=samples, widen=widen)(kernel)
+        op(
+            name, inputs, outputs, f"T: {{{types}}}", samples=samples, widen=widen, elementwise=True
+        )(kernel)
         shape_rule(name)(rule)
         return kernel
 

@@ -9,6 +9,7 @@ from tfe.ops._checks import check_rank, require
 from tfe.ops._declare import COMPLEX
 from tfe.ops._gradients import Value, ops
 from tfe.ops._shapes import at_least
+from tfe.runtime import blas, threads
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.static import Dims, Static
@@ -18,6 +19,8 @@ SOLVABLE = f"double, float, half, {COMPLEX}"
 # For samples: well conditioned and not symmetric, with positive definite lower triangles.
 REGULAR = [[[4, 1, -1], [2, 5, 1], [1, -2, 6]], [[3, 0, 2], [-1, 4, 1], [1, 1, 5]]]
 
+_WORTH_BLAS_THREADS = 1 << 18  # Multiplications, below which BLAS itself uses one thread.
+_WORTH_SHARING = 1 << 22
 _WORTH_CONVERTING = 1 << 15  # Multiplications, above which BLAS repays converting integers.
 
 
@@ -94,8 +97,35 @@ def multiply(x: Array, y: Array) -> Any:
     if x.dtype.kind in "iu" and x.size * y.shape[-1] > _WORTH_CONVERTING and _fits_double(x, y):
         return multiply(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype)
     if x.ndim > 2 and y.ndim == 2 and x.size:  # One large product is quicker than many small ones.
-        return (x.reshape(-1, x.shape[-1]) @ y).reshape(*x.shape[:-1], y.shape[-1])
-    return x @ y
+        return product(x.reshape(-1, x.shape[-1]), y).reshape(*x.shape[:-1], y.shape[-1])
+    return product(x, y)
+
+
+def product(x: Array, y: Array) -> Any:
+    """`x @ y`, on the kernel's threads."""
+    work = max(x.size * y.shape[-1], y.size * x.shape[-2])
+    if work < _WORTH_BLAS_THREADS:
+        return x @ y
+    with blas.ONE_THREAD:
+        if work < _WORTH_SHARING:
+            return x @ y
+        batch = broadcast_batch(x, y)
+        out = np.empty((*batch, x.shape[-2], y.shape[-1]), x.dtype)
+        threads.share(lambda part: np.matmul(*part), _parts(x, y, out))
+        return out
+
+
+def _parts(x: Array, y: Array, out: Array) -> list[tuple[Array, Array, Array]]:
+    """One for each thread, since BLAS repacks whatever the parts have in common."""
+
+    def cut(length: int) -> list[slice]:
+        return threads.slices(length, -(-length // threads.available()))
+
+    if x.ndim > 2 and x.shape[:-2] == y.shape[:-2] and len(x) >= threads.available():
+        return [(x[part], y[part], out[part]) for part in cut(len(x))]
+    if x.shape[-2] >= y.shape[-1]:
+        return [(x[..., rows, :], y, out[..., rows, :]) for rows in cut(x.shape[-2])]
+    return [(x, y[..., columns], out[..., columns]) for columns in cut(y.shape[-1])]
 
 
 def _fits_double(x: Array, y: Array) -> bool:

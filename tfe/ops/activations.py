@@ -10,6 +10,7 @@ from tfe.ops._elementwise import Declare, check_same_shape, larger, singles, sma
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import alike, at_least, merge_size, replaced, shape_rule, unchanged, with_rank
+from tfe.runtime import blocks
 from tfe.runtime.dtypes import Array
 from tfe.runtime.static import Dims, Static
 
@@ -40,7 +41,9 @@ def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
         "'bias' must be a vector with an element for each channel of 'value'",
     )
     trailing = value.ndim - 1 - axis
-    return value + (bias.reshape(bias.shape + (1,) * trailing) if trailing else bias)
+    bias = bias.reshape(bias.shape + (1,) * trailing) if trailing else bias
+    is_small = value.size < blocks.LARGE
+    return value + bias if is_small else blocks.apply(np.add, value.dtype, value, bias)
 
 
 @shape_rule("BiasAdd")
@@ -101,7 +104,9 @@ _SELU_DEPTH = 1.7580993408473768  # The result tends to minus this.
 
 def _activation(name: str, attrs: str, *more: Sample) -> Declare:
     samples = [*singles(), Sample([0, 6, 7, 100]), *more]
-    return op(name, "features: T", "activations: T", attrs, samples=samples, widen=True)
+    return op(
+        name, "features: T", "activations: T", attrs, samples=samples, widen=True, elementwise=True
+    )
 
 
 def _gradient_op(name: str, attrs: str, *more: Sample, of: str = "features") -> Declare:
@@ -124,8 +129,10 @@ def _flat(g: Value) -> Value:
 
 
 @_activation("Relu", "T: {realnumbertype, qint8}")
-def relu(features: Array) -> Any:
-    return larger(features, 0)
+def relu(features: Array, out: Array | None = None) -> Any:
+    if out is not None and features.dtype.kind == "f":  # Slow to start, but then twice as quick.
+        return features.clip(0, np.inf, out)
+    return np.maximum(0, features, out=out)
 
 
 gradient("Relu", features=lambda g, out: ops.ReluGrad(g, out), elementwise=True)
@@ -146,8 +153,8 @@ gradient(
 
 
 @_activation("Relu6", "T: realnumbertype")
-def relu6(features: Array) -> Any:
-    return smaller(larger(features, 0), 6)
+def relu6(features: Array, out: Array | None = None) -> Any:
+    return smaller(larger(features, 0), 6) if out is None else features.clip(0, 6, out)
 
 
 gradient("Relu6", features=lambda g, out: ops.Relu6Grad(g, out), elementwise=True)

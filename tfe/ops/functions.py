@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tfe.bridge import special
 from tfe.ops._checks import require
 from tfe.ops._declare import FLOATS, SIGNED, op
 from tfe.ops._elementwise import INEXACT, NUMBERS, log1p, unary
@@ -39,7 +40,7 @@ _slope("Square", lambda g, x: g * conj(x + x))
 unary("Sqrt", INEXACT, low=0.5, tf_gradient="real")(np.sqrt)
 _slope("Sqrt", lambda g, out: ops.SqrtGrad(out, g))
 
-unary("Exp", INEXACT, widen=True)(np.exp)
+unary("Exp", INEXACT, widen=True)(special.exp)
 _slope("Exp", lambda g, out: g * conj(out))
 unary("Expm1", INEXACT, widen=True)(np.expm1)
 _slope("Expm1", lambda g, x: g * conj(ops.Exp(x)))
@@ -116,7 +117,7 @@ _slope("Rsqrt", lambda g, out: ops.RsqrtGrad(out, g))
 
 @unary("Sigmoid", INEXACT, widen=True)
 def sigmoid(x: Array) -> Any:
-    result = 1 / (1 + np.exp(-x))
+    result = 1 / (1 + special.exp(-x))
     if x.dtype.kind != "c":
         return result
     power = np.exp(x)  # A complex overflow gives NaN, so each half-plane has its own form.

@@ -27,7 +27,9 @@ _COMPARED = [*PAIRS, Sample([1, 2, 3], 2)]
 
 
 def _ordering(name: str) -> Declare:
-    return op(name, "x: T; y: T", "z: bool", "T: realnumbertype", samples=_COMPARED)
+    return op(
+        name, "x: T; y: T", "z: bool", "T: realnumbertype", samples=_COMPARED, elementwise=True
+    )
 
 
 _ordering("Less")(np.less)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from tfe.bridge import special
 from tfe.ops._checks import check_indices, check_rank, require
 from tfe.ops._declare import FLOATS, op
 from tfe.ops._elementwise import singles
 from tfe.ops._gradients import Value, gradient, ops
 from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import at_least, broadcast, merge_size, scalar_shape, shape_rule, with_rank
+from tfe.runtime import blocks
 from tfe.runtime.dtypes import Array
 from tfe.runtime.static import Dims, Static
 
@@ -25,19 +27,26 @@ _LOGITS = [
 ]
 
 
+def _largest(logits: Array) -> Any:
+    check_rank("logits", logits, 1, np.inf)
+    return np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
+
+
 def _exponentials(logits: Array) -> tuple[Array, Array, Array]:
     """The logits less their maximum, so that nothing overflows; their exponentials; their sums."""
-    check_rank("logits", logits, 1, np.inf)
-    shifted = logits - np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
-    powers = np.exp(shifted)
+    shifted = logits - _largest(logits)
+    powers = special.exp(shifted)
     return shifted, powers, np.add.reduce(powers, -1, keepdims=True)
 
 
 @op("Softmax", "logits: T", "softmax: T", _ATTRS, samples=_LOGITS, widen=True)
 def softmax(logits: Array) -> Array:
-    _, powers, sums = _exponentials(logits)
-    powers /= sums
-    return powers
+    return blocks.by_rows(_softmax_into, logits)
+
+
+def _softmax_into(logits: Array, out: Array) -> None:
+    special.exp(np.subtract(logits, _largest(logits), out), out)
+    out *= np.reciprocal(np.add.reduce(out, -1, keepdims=True))
 
 
 def _row_sums(x: Value) -> Value:
@@ -58,9 +67,12 @@ gradient(
 
 @op("LogSoftmax", "logits: T", "logsoftmax: T", _ATTRS, samples=_LOGITS, widen=True)
 def log_softmax(logits: Array) -> Array:
+    return blocks.by_rows(_log_softmax_into, logits)
+
+
+def _log_softmax_into(logits: Array, out: Array) -> None:
     shifted, _, sums = _exponentials(logits)
-    shifted -= np.log(sums)
-    return shifted
+    np.subtract(shifted, np.log(sums), out)
 
 
 @shape_rule("Softmax", "LogSoftmax")

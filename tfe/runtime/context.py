@@ -1,12 +1,13 @@
 """Context: the devices, named resources and policies that ops run under."""
 
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Self
 
-from tfe.runtime import errors, late, names, plans
+from tfe.runtime import blas, errors, late, names, plans, threads
 from tfe.runtime.cpu import HOST
 from tfe.runtime.custom import Custom, CustomDevice
 from tfe.runtime.device_set import DeviceSet
@@ -43,6 +44,7 @@ class Context(DeviceSet):
         log_placement: bool = False,
         enable_async: bool = False,
         operation_timeout: float = 30,
+        intra_op_threads: int = 0,
     ) -> None:
         super().__init__(dict(device_count or {}))
         self.resources: dict[Hashable, Any] = {}  # Named variables and the like.
@@ -62,10 +64,13 @@ class Context(DeviceSet):
         self.steps = 0  # Begun and not yet ended.
         self.closed = False
         self.on_close = ExitStack()
+        self.threads = _thread_count(intra_op_threads)  # How many one kernel may use.
         self.add_cpus(cpus, HOST.spec)
         self.update_accelerators()
         self.log_placement(log_placement)
         try:
+            if self.threads < threads.CORES:
+                self.on_close.enter_context(blas.Limit(self.threads))
             for prepare in on_new_context:
                 prepare(self)
         except BaseException:
@@ -208,6 +213,13 @@ class Context(DeviceSet):
                 f"'{names.LOCAL}/device:CUSTOM:0' [bad-device-name]"
             )
         return self._add(Custom(spec, self, callbacks))
+
+
+def _thread_count(wanted: int) -> int:
+    """As in a ConfigProto, a count that is not positive leaves the choice to tfe."""
+    return (
+        min(operator.index(wanted), threads.MAX_THREADS) if wanted > 0 else threads.default_count()
+    )
 
 
 _default_lock = threading.RLock()

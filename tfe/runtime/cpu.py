@@ -1,13 +1,12 @@
 """The CPU: runs kernels on NumPy arrays."""
 
-import contextvars
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from tfe.runtime import dtypes, errors
+from tfe.runtime import blocks, dtypes, errors, threads
 from tfe.runtime.call import Call
 from tfe.runtime.device import Device, Run
 from tfe.runtime.dtypes import Array
@@ -17,11 +16,7 @@ from tfe.runtime.registry import Kernel
 from tfe.runtime.shapes import show
 from tfe.runtime.tensor import Kind, Tensor
 
-# Kernels run in a copy of this context, where NumPy does not warn. np.errstate would cost more
-# than a small op does.
-_quiet = contextvars.Context()
-_quiet.run(np.seterr, all="ignore")
-quiet = _quiet.copy
+quiet = threads.KERNELS.copy
 
 _NARROW = (dtypes.float16, dtypes.bfloat16)
 
@@ -66,7 +61,8 @@ def run_numpy_kernel(call: Call, device: Device) -> Run:
     kinds = [device.kind(dtype) for dtype in call.output_dtypes]
     outputs = call.op.signature.outputs
     if len(outputs) == 1 and not outputs[0].is_list and kernel.trusted:
-        return _run_for_one_output(call, compute, kinds[0])
+        in_blocks = kernel.elementwise and kinds[0].dtype not in dtypes.OBJECTS
+        return _run_for_one_output(call, compute, kinds[0], in_blocks)
     return partial(_run, call, compute, kinds, kernel.trusted)
 
 
@@ -122,16 +118,25 @@ def cast(value: Any, dtype: np.dtype[Any]) -> Array:
     )
 
 
-def _run_for_one_output(call: Call, compute: Callable[..., Any], kind: Kind) -> Run:
+def _run_for_one_output(
+    call: Call, compute: Callable[..., Any], kind: Kind, in_blocks: bool
+) -> Run:
     """The common case of `_run`, written out because small ops spend their time here."""
     dtype, arity, ndarray, new = kind.dtype._numpy, len(call.kinds), np.ndarray, object.__new__
+    quiet = threads.kernel_context(call.context.threads).copy
+    large = partial(blocks.apply, compute, dtype) if in_blocks else compute
+    least = blocks.LARGE
 
-    def run(inputs: list[Tensor]) -> list[Tensor]:
+    def run(inputs: list[Tensor], spare: Array | None = None) -> list[Tensor]:
         try:
-            if arity == 2:
-                value = quiet().run(compute, inputs[0]._value, inputs[1]._value)
+            if spare is not None:
+                value = quiet().run(large, *[tensor._value for tensor in inputs], spare=spare)
+            elif arity == 2:
+                x, y = inputs[0]._value, inputs[1]._value
+                value = quiet().run(compute if x.size < least > y.size else large, x, y)
             elif arity == 1:
-                value = quiet().run(compute, inputs[0]._value)
+                x = inputs[0]._value
+                value = quiet().run(compute if x.size < least else large, x)
             else:
                 value = quiet().run(compute, *[tensor._value for tensor in inputs])
             if type(value) is not ndarray or value.dtype is not dtype:
@@ -142,15 +147,17 @@ def _run_for_one_output(call: Call, compute: Callable[..., Any], kind: Kind) -> 
         result._value, result._kind, result._serial = value, kind, 0
         return [result]
 
-    run.__dict__["compute"] = compute  # For csrc/shortcut.c, which takes the same steps.
+    # For csrc/shortcut.c, which takes the same steps, and for programs.
+    vars(run).update(compute=compute, large=large if in_blocks else None)
     return run
 
 
 def _run(
     call: Call, compute: Callable[..., Any], kinds: list[Kind], trusted: bool, inputs: list[Tensor]
 ) -> list[Tensor]:
+    context = threads.kernel_context(call.context.threads).copy()
     try:
-        values = _flatten(call, quiet().run(compute, *[tensor._value for tensor in inputs]))
+        values = _flatten(call, context.run(compute, *[tensor._value for tensor in inputs]))
         arrays = [quiet().run(cast, v, k.dtype._numpy) for v, k in zip(values, kinds, strict=True)]
     except Exception as error:
         raise explain(call, inputs, error) from error

@@ -14,14 +14,14 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from types import FrameType
 
-from tfe.runtime import cpu, executors, process
+from tfe.runtime import blas, blocks, cpu, executors, process, threads
 from tfe.runtime.plans import Plan
 from tfe.runtime.state import Observer, everywhere
 from tfe.runtime.tensor import Tensor
 
 _PACKAGE = f"{Path(__file__).parent.parent}/"
 # A kernel that waits for something has its innermost frame elsewhere, and is not waited for.
-_COMPUTING = (f"{_PACKAGE}ops/", cpu.__file__)
+_COMPUTING = (f"{_PACKAGE}ops/", cpu.__file__, blocks.__file__, blas.__file__)
 _LONGEST_WAIT = 60.0
 _TIME_TO_EXIT = 1.0
 
@@ -55,7 +55,7 @@ class _ExitGate(Observer):
 
 
 _gate = _Gate()
-_locks: list[AbstractContextManager[object]] = []
+_locks: list[AbstractContextManager[object]] = [blas.lock]
 
 
 def new_lock() -> AbstractContextManager[object]:
@@ -68,7 +68,10 @@ def new_lock() -> AbstractContextManager[object]:
 def _is_computing(frame: FrameType | None) -> bool:
     while frame and frame.f_globals.get("__name__", "").startswith("numpy"):
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_filename.startswith(_COMPUTING)
+    code = frame.f_code if frame else None
+    return bool(
+        code and (code is threads.share.__code__ or code.co_filename.startswith(_COMPUTING))
+    )
 
 
 def _is_importing(frame: FrameType | None) -> bool:

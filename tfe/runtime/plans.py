@@ -19,7 +19,7 @@ epoch = 0  # Plans that were made in an earlier one are stale.
 
 
 class Plan:
-    __slots__ = ("call", "choose", "device", "is_split", "kinds", "notes", "run")
+    __slots__ = ("call", "choose", "device", "is_split", "kinds", "notes", "overwrite", "run")
 
     def __init__(
         self,
@@ -32,6 +32,8 @@ class Plan:
         self.kinds = list(call.kinds)
         self.device = device
         self.run = run
+        # Set if `run` also takes a dead input's array, to put the result in.
+        self.overwrite: Any = run if getattr(run, "large", None) else None
         self.choose = choose  # Set if a device has a say each time: it gives the plan to use.
         self.is_split = False  # Whether it runs other plans, which observers see in its place.
         self.notes: dict[Hashable, Any] = {}  # What observers have worked out about it.

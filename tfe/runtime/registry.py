@@ -27,6 +27,7 @@ class Kernel(NamedTuple):
     function: Callable[..., Any]
     constraints: Mapping[str, Sequence[DType]] = {}  # The dtypes it takes, by attribute.
     widen: bool = False  # Whether half and bfloat16 inputs arrive as float32.
+    elementwise: bool = False  # Whether, given blocks of its inputs, it gives that of its output.
     trusted: bool = True  # Whether it is known never to write to an input or keep an output.
 
 

@@ -1,0 +1,113 @@
+"""The threads that share a kernel's work. NumPy releases the GIL while it computes."""
+
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+CORES = len(os.sched_getaffinity(0))
+MAX_THREADS = 1024
+
+_limit = contextvars.ContextVar("threads", default=1)
+
+# Kernels run in a copy of this, where NumPy does not warn. np.errstate would cost more than a
+# small op does.
+KERNELS = contextvars.Context()
+KERNELS.run(np.seterr, all="ignore")
+
+
+def default_count() -> int:
+    """TensorFlow reads the same variable, and also ignores a value that is no count."""
+    text = os.environ.get("TF_NUM_INTRAOP_THREADS", "").strip()
+    return min(int(text[:9]) or CORES, MAX_THREADS) if text.isdecimal() else CORES
+
+
+@cache
+def kernel_context(count: int) -> contextvars.Context:
+    """For kernels that may use this many threads."""
+    context = KERNELS.copy()
+    context.run(_limit.set, count)
+    return context
+
+
+available = _limit.get  # How many threads the running kernel may use.
+
+
+class _Job(Generic[T]):
+    def __init__(self, work: Callable[[T], object], items: Sequence[T]) -> None:
+        self._work, self._items = work, iter(items)
+        self.error: BaseException | None = None
+
+    def drain(self) -> None:
+        try:
+            for item in self._items:
+                self._work(item)
+                if self.error:
+                    return
+        except BaseException as error:
+            self.error = error
+
+
+class _Workers:
+    """A ticket is a list that holds a job, and a lock that a worker holds while it helps."""
+
+    def __init__(self) -> None:
+        self.tickets = SimpleQueue[tuple[list[_Job[Any]], threading.Lock]]()
+        self._started = 0
+
+    def start(self, count: int) -> None:
+        while self._started < count:
+            self._started += 1
+            try:
+                threading.Thread(target=self._serve, name="tfe-worker", daemon=True).start()
+            except RuntimeError:  # No more threads are to be had, so the caller does the work.
+                self._started -= 1
+                return
+
+    def _serve(self) -> None:
+        while True:
+            jobs, busy = self.tickets.get()
+            with busy:
+                if jobs:
+                    KERNELS.copy().run(jobs[0].drain)
+
+
+_workers = _Workers()
+os.register_at_fork(after_in_child=_workers.__init__)  # type: ignore[misc]
+
+
+def share(work: Callable[[T], object], items: Sequence[T]) -> None:
+    """Calls `work` on each item. The caller takes part, so it never waits for a busy worker."""
+    helpers = min(available(), len(items)) - 1
+    if helpers < 1:
+        for item in items:
+            work(item)
+        return
+    _workers.start(helpers)
+    job = _Job(work, items)
+    jobs, locks = [job], [threading.Lock() for _ in range(helpers)]
+    for busy in locks:
+        _workers.tickets.put((jobs, busy))
+    KERNELS.copy().run(job.drain)  # Within an item there is no further sharing.
+    jobs.clear()
+    for busy in locks:
+        with busy:
+            pass
+    error, job.error = job.error, None
+    if error:
+        raise error
+
+
+def slices(length: int, most: int) -> list[slice]:
+    """Even parts of at most `most` items. If there are several, each thread gets as many."""
+    count = -(-length // max(most, 1))
+    count += -count % available() if count > 1 else 0
+    step = max(-(-length // max(count, 1)), 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
