@@ -27,6 +27,16 @@ def test_accelerator_is_right_only_where_it_has_kernels():
     assert {verdicts(report)[step] for step in ("copies", "variables", "threads")} == {"right"}
 
 
+def test_accelerator_with_cpu_kernels_too():
+    report = check("tests/plugins/stateful.c", "--ops", "AddV2,Bits,Neg,NewScratch")
+    assert report["ops"] == {
+        "AddV2": "right",
+        "Bits": "right",
+        "Neg": "unsupported",
+        "NewScratch": "unsupported",  # It gives a reference, which only graphs have.
+    }
+
+
 def test_accelerator_whose_copies_fail():
     source = "tests/plugins/faulty_accelerator.c"
     assert (
@@ -49,6 +59,7 @@ def test_sound_kernels():
         ("drifts", "wrong", "CPU:"),
         ("flat", "wrong", "shape function"),
         ("crash", "crash", "SIGSEGV"),
+        ("scribbles", "contract", "wrote to input 0"),
     ],
 )
 def test_faulty_kernels(fault, kind, words):

@@ -21,6 +21,7 @@ static void negate(void* kernel, TF_OpKernelContext* context) {
   static int calls;
   float offset = is("drifts") ? ++calls : 0, *from = TF_TensorData(x), *to = TF_TensorData(y);
   for (int64_t i = 0; i < count; i++) to[i] = offset - from[i];
+  if (is("scribbles") && count) from[0]++;
   TF_DeleteTensor(x), TF_DeleteTensor(y), TF_DeleteStatus(status);
 }
 

@@ -139,7 +139,7 @@ def make_array(spec: Any, dtype: DType, random: np.random.Generator) -> Array:
 Outcome = list[Array] | errors.OpError
 
 
-def run(case: Case, device: str | None = None) -> Outcome:
+def run(case: Case, device: str | None = None, *, checks_inputs: bool = False) -> Outcome:
     """The outputs and then each variable's new value, or the error. Inputs are put on `device`."""
     try:
         inputs = [_place(value, device) for value in case.flat_inputs]
@@ -148,9 +148,17 @@ def run(case: Case, device: str | None = None) -> Outcome:
         results = [read(tensor) for tensor in outputs if tensor.dtype is not dtypes.resource]
         if case.op.name != "DestroyResourceOp":
             results += [read(value.read_value()) for value in inputs if isinstance(value, Variable)]
+        if checks_inputs:
+            _check_unchanged(case, inputs)
     except errors.OpError as error:
         return error._copy()
     return results
+
+
+def _check_unchanged(case: Case, inputs: Sequence[Tensor | Variable]) -> None:
+    for index, (given, placed) in enumerate(zip(case.flat_inputs, inputs, strict=True)):
+        if isinstance(placed, Tensor) and not agree(read(placed), given, tolerance=0):
+            raise errors.InternalError(f"the kernel wrote to input {index} [kernel-inputs]")
 
 
 def _place(value: Any, device: str | None) -> Tensor | Variable:

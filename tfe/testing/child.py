@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, NoReturn, TextIO
 
@@ -14,6 +15,7 @@ from tfe.plugins import loading
 from tfe.plugins.libraries import Library
 from tfe.runtime import errors
 from tfe.runtime.context import Context
+from tfe.runtime.device import Device
 from tfe.testing import filesystems, kernels, suite
 from tfe.testing.report import RIGHT, WRONG, Finding, Result
 
@@ -61,11 +63,18 @@ class Run:
     def _plan_devices(self, names: list[str] | None, library: Library) -> dict[str, list[str]]:
         ops, (host, *accelerators) = suite.chosen_ops(names), self.context.physical
         plan = dict.fromkeys(self.context.custom, suite.steps(ops))
+        own = {d: {*kernels.ops_with_kernels(d.spec.type)} for d in self.context.physical}
+        anywhere = set().union(*own.values())
+
+        def tried_on(device: Device, usual: Iterable[str]) -> list[str]:
+            """An op is not unsupported for having its kernel on another device."""
+            wanted = {*ops} if names else {*usual, *own[device]}
+            return sorted(wanted - (anywhere - own[device]))
+
         for device in accelerators:
-            own = [] if names else kernels.ops_with_kernels(device.spec.type)
-            plan[device.name] = suite.steps(sorted({*ops, *own}))
-        if on_host := {*kernels.ops_with_kernels("CPU"), *(op.name for op in library.ops)}:
-            plan[host.name] = [*(ops if names else sorted(on_host)), "errors"]
+            plan[device.name] = suite.steps(tried_on(device, ops))
+        if own[host] or library.ops:
+            plan[host.name] = [*tried_on(host, (op.name for op in library.ops)), "errors"]
         return plan
 
     def _plan_files(self, schemes: list[str], job: dict[str, Any]) -> dict[str, list[str]]:

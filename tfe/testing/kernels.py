@@ -46,6 +46,8 @@ def _has_kernel(case: Case, device_type: str | None) -> bool:
 class KernelSuite(suite.Suite):
     """It makes only the calls that the plugin has a kernel for, so no fall-back can pass."""
 
+    checks_inputs = True
+
     def _cases(self, name: str) -> Iterator[Case]:
         op, device_type = registry.look_up(name), names.parse(self.device).type
         if _kernels(op, device_type):
@@ -117,9 +119,9 @@ def _without_plugin_kernels(op: OpDef) -> Iterator[None]:
 def _guessed_samples(op: OpDef) -> list[Sample]:
     """For an op that comes with none: inputs of one shape, and plain values for attributes."""
     signature = op.signature
-    if any(
-        arg.is_ref or arg.dtype in (dtypes.resource, dtypes.variant) for arg in signature.inputs
-    ):
+    if any(arg.is_ref for arg in (*signature.inputs, *signature.outputs)):
+        return []
+    if any(arg.dtype in (dtypes.resource, dtypes.variant) for arg in signature.inputs):
         return []
     needed = [
         attr

@@ -30,7 +30,8 @@ THREADS, ROUNDS = 8, 25
 
 # The rules that only a device can break. A sample that is a mistake breaks others.
 _DEVICE_RULE = re.compile(
-    r"\[(device-\w+|struct-version|null-\w+|nesting-limit|deleted-pointer|wrong-kind|borrowed-op|bad-index)\]"
+    r"\[(device-\w+|kernel-inputs|struct-version|null-\w+|nesting-limit|deleted-pointer"
+    r"|wrong-kind|borrowed-op|bad-index)\]"
 )
 
 Trial = Callable[[], Finding | None]
@@ -111,6 +112,8 @@ class Steps:
 class Suite(Steps):
     """The checks of a device."""
 
+    checks_inputs = False  # Whether to read an op's inputs back, which a plugin may have changed.
+
     def _trials(self, step: str) -> Iterable[tuple[str | None, str, Trial]]:
         return self._op(step) if is_op(step) else getattr(self, f"_{step}")()
 
@@ -162,7 +165,7 @@ class Suite(Steps):
 
     def _outcome(self, case: Case, device: str | None) -> Outcome:
         self.context.kernel_state.clear()  # So that a seeded op starts afresh on both devices.
-        return cases.run(case, device)
+        return cases.run(case, device, checks_inputs=self.checks_inputs)
 
     def _compare(self, case: Case) -> Finding | None:
         return judge(case, self._outcome(case, self.device), self._outcome(case, None))
