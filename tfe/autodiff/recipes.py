@@ -19,13 +19,14 @@ So the step keeps alive exactly what its rules name.
 
 import re
 from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from types import CodeType
 from typing import Any
 
 from tfe.autodiff import tensors
 from tfe.autodiff.calls import rerunning_step
 from tfe.autodiff.steps import Step, UserStep, missing_step
+from tfe.runtime.caching import cached_property
 from tfe.runtime.cpu import Cpu
 from tfe.runtime.custom import Custom
 from tfe.runtime.dtypes import variant

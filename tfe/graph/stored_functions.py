@@ -1,7 +1,6 @@
 """Functions that come from a FunctionDef, which is not converted until it is called."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 from tfe.graph import node_defs
@@ -10,6 +9,7 @@ from tfe.graph.graph import Graph, Output, missing_ops
 from tfe.io.op_defs import read_signature
 from tfe.runtime import errors, registry
 from tfe.runtime.attrs import AttrPlaceholder, NameAttrs, to_text
+from tfe.runtime.caching import cached_property
 from tfe.runtime.call import Usage, argument_length, with_defaults
 from tfe.runtime.registry import OpDef
 from tfe.runtime.signature import ArgDef, Signature

@@ -1,10 +1,10 @@
 """A call: an op with its attributes settled, for inputs of known dtypes and devices."""
 
 from collections.abc import Container, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tfe.runtime.attrs import check_constraints, check_kind
+from tfe.runtime.caching import cached_property
 from tfe.runtime.dtypes import DType, resource
 from tfe.runtime.errors import InvalidArgumentError, NotFoundError
 from tfe.runtime.registry import OpDef

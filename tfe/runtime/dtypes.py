@@ -1,10 +1,10 @@
 """The element types of tensors, and the NumPy types that hold them."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tfe.runtime.caching import cached_property
 from tfe.runtime.errors import BadTypeError
 
 Array = np.ndarray[Any, np.dtype[Any]]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from tfe.runtime.caching import cached_property
 from tfe.runtime.dtypes import DType
 from tfe.runtime.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError
 from tfe.runtime.names import suggest

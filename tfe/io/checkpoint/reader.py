@@ -3,7 +3,6 @@
 import math
 import re
 from contextlib import closing
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tfe.io.checkpoint.index import Entry, index_path, read_index, shape_of, sha
 from tfe.io.checkpoint.slices import Shape, Slice
 from tfe.io.file_system import RandomAccessFile
 from tfe.runtime import dtypes, errors
+from tfe.runtime.caching import cached_property
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.names import suggest
 from tfe.runtime.shapes import MAX_RANK, show
