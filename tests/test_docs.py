@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import tfe
+from benchmarks import chart
 from tests.helpers import ROOT, build, example_plugin, run, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,6 +66,10 @@ def test_links(page):
             r"(?m)^#+ (.*)", (page.parent / target if target else page).read_text()
         )
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_chart_shows_the_table():
+    assert chart.CHART.read_text() == chart.draw(), "run python -m benchmarks.chart"
 
 
 def test_every_public_name_is_documented():
