@@ -10,6 +10,7 @@ PROGRAMS = [
     "caller_mistakes",
     "device_mistakes",
     "dlpack",
+    "embedding",
     "kernel_mistakes",
     "monitoring",
     "process",

@@ -15,6 +15,8 @@ from tfe.runtime.tensor import Tensor
 
 # Aligning a result means copying it, which is not worth while for a larger one.
 _MOST_TO_ALIGN = 1 << 20
+_STRING_SIZE = 24
+_FORM_BITS, _OWNS_ITS_BYTES = 3, 1  # TF_TSTR_TYPE_MASK and TF_TSTR_LARGE.
 _exposing = forking.new_lock()
 
 
@@ -89,15 +91,27 @@ def from_c(ref: int) -> Tensor:
         value = DeviceArray(lent.memory, tuple(shape), dtype._numpy)
         return Tensor(value, lent.memory.device.kind(dtype))
     if dtype is dtypes.string:
-        array = _read_strings(source.storage.data, source.count)
-    elif dtype in dtypes.OBJECTS:
+        return _string_tensor(source, shape)
+    if dtype in dtypes.OBJECTS:
         return _resolved_from(lent, dtype)
-    else:
-        storage = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
-        array = np.asarray(Memory(storage.data, source.count * dtype.size, storage)).view(
-            dtype._numpy
-        )
+    array = _shared_bytes(ref, source.count * dtype.size).view(dtype._numpy)
     return Tensor(array.reshape(shape), HOST.kind(dtype))
+
+
+def resolve(tensor: Tensor) -> int:
+    """Like `to_c`, but a caller gets its own strings back for as long as it has not freed them.
+
+    Some callers keep no other way to them, and free them through the resolved tensor.
+    """
+    memory, contents = getattr(tensor, "_c_strings", (None, b""))
+    if memory is None or memory.tobytes() != contents:
+        return to_c(tensor)
+    return lend(dtypes.string, tensor._value.shape, memory, (memory,))
+
+
+def _shared_bytes(ref: int, size: int) -> Array:
+    storage = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
+    return np.asarray(Memory(storage.data, size, storage))
 
 
 class Memory:
@@ -123,6 +137,17 @@ def _resolved_from(original: object, dtype: DType) -> Tensor:
     return original._moved(original._kind)
 
 
+def _string_tensor(source: Any, shape: list[int]) -> Tensor:
+    strings = _read_strings(source.storage.data, source.count)
+    tensor = Tensor(strings.reshape(shape), HOST.kind(dtypes.string))
+    if source.storage.is_ours:  # Otherwise there is a deallocator to free them.
+        memory = _shared_bytes(source.self, source.count * _STRING_SIZE)
+        forms = memory[::_STRING_SIZE] & _FORM_BITS
+        if forms.max(initial=0) == _OWNS_ITS_BYTES:  # And none views memory that may go away.
+            tensor._c_strings = memory, memory.tobytes()
+    return tensor
+
+
 def _read_strings(data: Pointer, count: int) -> Array:
     sizes = np.empty(count, np.int64)
     lib.tfe_string_sizes(data, count, ffi.from_buffer("int64_t[]", sizes))
@@ -138,7 +163,7 @@ def _write_strings(array: Array) -> tuple[Array, bytes]:
     """The TF_TStrings, and the bytes that the long ones view."""
     strings = array.reshape(-1).tolist()
     contents = b"\0".join(strings)
-    memory = aligned_bytes(len(strings) * ffi.sizeof("TF_TString"))
+    memory = aligned_bytes(len(strings) * _STRING_SIZE)
     sizes = np.fromiter(map(len, strings), np.int64, len(strings))
     target = ffi.cast("TF_TString*", address_of(memory))
     lib.tfe_view_strings(target, len(strings), contents, ffi.from_buffer("int64_t[]", sizes))

@@ -100,9 +100,11 @@ def share(work: Callable[[T], object], items: Sequence[T]) -> None:
     for busy in locks:
         with busy:
             pass
-    error, job.error = job.error, None
-    if error:
-        raise error
+    if job.error:
+        try:
+            raise job.error
+        finally:  # Its traceback leads back here, and such a cycle would keep the inputs alive.
+            job.error = None
 
 
 def slices(length: int, most: int) -> list[slice]:
