@@ -81,6 +81,12 @@ def test_exp_is_within_two_ulps_everywhere():
     np.testing.assert_array_max_ulp(ops.Exp(x).numpy(), expected, 2)
 
 
+def test_exp_does_not_depend_on_the_size():
+    x = np.arange(-20, 21, dtype=np.float32)
+    assert ops.Exp(np.tile(x, 10_000)).numpy()[: x.size].tobytes() == ops.Exp(x).numpy().tobytes()
+    assert ops.Exp(np.float32(10)).numpy() == np.float32(np.exp(10))
+
+
 def test_activations_keep_nan_and_the_sign_of_zero():
     x = np.float32([np.nan, -0.0, 0, -1, 7, np.inf, -np.inf, 3])
     for op in (ops.Relu, ops.Relu6):

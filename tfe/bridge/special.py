@@ -8,8 +8,6 @@ import numpy as np
 from tfe.bridge.library import ffi, lib
 from tfe.runtime.dtypes import Array
 
-_WORTH_A_CALL = 1024  # Elements.
-
 
 def _apply(function: Any, x: Array) -> Array:
     values = np.array(x, np.float64, order="C")
@@ -34,7 +32,8 @@ def _floats(array: Array) -> Any:
 
 
 def exp(x: Array, out: Array | None = None) -> Any:
-    if x.size < _WORTH_A_CALL or x.dtype != np.float32:
+    """Small arrays take the same loop, as NumPy's float32 one has twice its error."""
+    if x.dtype != np.float32:
         return np.exp(x, out)
     result = np.empty(x.shape, x.dtype) if out is None else out
     lib.tfe_exp(_floats(x), ffi.from_buffer("float[]", result), x.size)
