@@ -1,8 +1,8 @@
 # `make demo` and `make test` set up all that they need, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(shell find csrc include codegen -type f ! -name '*.pyc') build_ffi.py setup.py
-C_FILES := $(shell find csrc include examples benchmarks tests -name '*.[ch]' -o -name '*.cc')
+NATIVE := $(shell find csrc dropin include codegen -type f ! -name '*.pyc') build_ffi.py setup.py
+C_FILES := $(shell find csrc dropin include examples benchmarks tests -name '*.[ch]' -o -name '*.cc')
 BUILD_C = $(CC) -std=c11 -O2 -Wall -Wextra -Werror $(shell $(BIN)/tfe config --cflags)
 LINK_C = $(shell $(BIN)/tfe config --libs) -lm
 

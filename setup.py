@@ -20,6 +20,7 @@ class BuildNative(build_ext):
         package = (ROOT if in_place else Path(self.build_lib)) / "tfe"
         build_ffi.build_library(package / "lib")
         build_ffi.build_stand_ins(package / "lib")
+        build_ffi.write_package_files(package / "lib", self.distribution.get_version())
         shutil.rmtree(package / "include", ignore_errors=True)
         shutil.copytree(ROOT / "include", package / "include")
         if in_place:

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = ROOT / "include"
 CSRC = ROOT / "csrc"
 MARKS = ("TF_CAPI_EXPORT", "TFE_SHARED", "TFE_UPCALL")
-SYSTEM_HEADERS = ("stdbool.h", "stddef.h", "stdint.h")
+SYSTEM_HEADERS = ("limits.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h")
 FUNCTION = re.compile(rf"({'|'.join(MARKS)})\s+([^;(]+?)\s*\b(\w+)\s*\(([^;]*)\);")
 ARRAY = re.compile(r"TFE_(?:ARRAY|OUTPUTS)\s*\(([^)]*)\)")
 

@@ -7,57 +7,23 @@ _Static_assert(sizeof(TF_TString) == 24, "TF_TString must have TensorFlow's size
 enum { TYPE_BITS = 2 };
 
 TF_TString_Type impl_TF_StringGetType(const TF_TString* string) {
-  return string->u.raw.raw[0] & TF_TSTR_TYPE_MASK;
+  return TF_TString_GetType(string);
 }
 
-size_t impl_TF_StringGetSize(const TF_TString* string) {
-  switch (impl_TF_StringGetType(string)) {
-    case TF_TSTR_SMALL:
-      return string->u.smll.size >> TYPE_BITS;
-    case TF_TSTR_OFFSET:
-      return string->u.offset.size >> TYPE_BITS;
-    default:
-      return string->u.large.size >> TYPE_BITS;
-  }
-}
+size_t impl_TF_StringGetSize(const TF_TString* string) { return TF_TString_GetSize(string); }
 
 size_t impl_TF_StringGetCapacity(const TF_TString* string) {
-  switch (impl_TF_StringGetType(string)) {
-    case TF_TSTR_SMALL:
-      return TF_TString_SmallCapacity;
-    case TF_TSTR_LARGE:
-      return string->u.large.cap;
-    default:
-      return 0;
-  }
+  return TF_TString_GetCapacity(string);
 }
 
 const char* impl_TF_StringGetDataPointer(const TF_TString* string) {
-  switch (impl_TF_StringGetType(string)) {
-    case TF_TSTR_SMALL:
-      return string->u.smll.str;
-    case TF_TSTR_LARGE:
-      return string->u.large.ptr;
-    case TF_TSTR_OFFSET:
-      return (const char*)string + string->u.offset.offset;
-    default:
-      return string->u.view.ptr;
-  }
+  return TF_TString_GetDataPointer(string);
 }
 
-void impl_TF_StringInit(TF_TString* string) { memset(string, 0, sizeof *string); }
+void impl_TF_StringInit(TF_TString* string) { TF_TString_Init(string); }
 
 void impl_TF_StringDealloc(TF_TString* string) {
-  if (!string) return;
-  TF_TString_Type type = impl_TF_StringGetType(string);
-  if (type == TF_TSTR_LARGE) {
-    free(string->u.large.ptr);
-  } else if (type == TF_TSTR_VIEW && string->u.view.owner_ref) {
-    string->u.view.owner_ref->unref(string->u.view.owner_ref);
-  } else {
-    return;
-  }
-  impl_TF_StringInit(string);
+  if (string) TF_TString_Dealloc(string);
 }
 
 // With its terminator, a large string fills whole 16-byte blocks. It shrinks by halves.
@@ -84,8 +50,7 @@ void impl_TF_StringCopy(TF_TString* string, const char* source, size_t size) {
 }
 
 void impl_TF_StringAssignView(TF_TString* string, const char* source, size_t size) {
-  impl_TF_StringDealloc(string);
-  string->u.view = (TF_TString_View){size << TYPE_BITS | TF_TSTR_VIEW, source, NULL};
+  TF_TString_AssignView(string, source, size);
 }
 
 void tfe_string_sizes(const TF_TString* strings, size_t count, int64_t* sizes) {

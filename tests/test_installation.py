@@ -1,5 +1,6 @@
 """tfe installed outside the checkout, and finding or failing to find its Python."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -62,6 +63,52 @@ def use(environment, folder):
     )
 
 
+CLIENT = ROOT / "tests/c/client.c"
+CMAKE_PROJECT = f"""
+cmake_minimum_required(VERSION 3.19)
+project(client C)
+foreach(refused 99 0...<0.0.1)
+  find_package(tfe ${{refused}} QUIET)
+  if(tfe_FOUND)
+    message(FATAL_ERROR "accepted ${{refused}}")
+  endif()
+endforeach()
+find_package(tfe 0.1 REQUIRED)
+find_package(TensorFlow 2.15 REQUIRED)
+foreach(package tfe TensorFlow)
+  add_executable(${{package}} "{CLIENT}")
+  target_link_libraries(${{package}} ${{package}}::${{package}})
+endforeach()
+"""
+
+
+def build_with_pkg_config(tfe, folder):
+    found = os.environ | {"PKG_CONFIG_PATH": call(tfe, "config", "--pkgconfigdir").rstrip("\n")}
+    for package in ("tfe", "tensorflow"):
+        # pkgconf escapes each byte of a name, so the text is not UTF-8 until that is undone.
+        listed = call("pkg-config", "--cflags", "--libs", package, env=found, encoding="latin-1")
+        flags = [os.fsdecode(flag.encode("latin-1")) for flag in shlex.split(listed)]
+        call("cc", CLIENT, *flags, "-o", folder / "client")
+        version = call(folder / "client", env={}).split()[0]
+    assert call("pkg-config", "--modversion", "tensorflow", env=found).strip() == version
+    assert call(tfe, "run", folder / "client", env={}) == f"{version} -1\n"
+
+
+def build_with_cmake(tfe, folder):
+    (folder / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+    packages = call(tfe, "config", "--cmakedir").rstrip("\n")
+    call("cmake", "-S", folder, "-B", folder / "cmake", f"-DCMAKE_PREFIX_PATH={packages}")
+    call("cmake", "--build", folder / "cmake")
+    for name in ("tfe", "TensorFlow"):
+        assert call(folder / "cmake" / name, env={}).endswith(" -1\n")
+
+
+@pytest.mark.installation
+@pytest.mark.parametrize("build_with", [build_with_pkg_config, build_with_cmake])
+def test_build_systems_find_the_checkout(build_with, tmp_path):
+    build_with(Path(sys.executable).with_name("tfe"), tmp_path)
+
+
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """The checkout's files, in a repository of their own."""
@@ -87,6 +134,8 @@ def test_wheel_from_an_sdist_built_elsewhere(source, tmp_path):
     environment = install(sys.executable, tmp_path / "mon environnement é", wheel)
     assert list(environment.glob("lib/*/site-packages/tfe/py.typed"))
     use(environment, tmp_path)
+    build_with_pkg_config(environment / "bin/tfe", tmp_path)
+    build_with_cmake(environment / "bin/tfe", tmp_path)
 
     static = install(SYSTEM_PYTHON, tmp_path / "system", wheel)
     use(static, tmp_path)

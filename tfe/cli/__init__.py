@@ -5,27 +5,40 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
-from tfe.cli import check, config, ops, show
+from tfe.cli import run
 from tfe.runtime.errors import OpError
 
 BAD_USAGE = 2
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version  # Imported here, so that `tfe run` starts quickly.
+
+    from tfe.cli import check, config, ops, show
+
     parser = argparse.ArgumentParser(
         prog="tfe", description="TensorFlow's C API without TensorFlow."
     )
     parser.add_argument("--version", action="version", version=f"tfe {version('tfe')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (config, check, ops, show):
+    for module in (config, run, check, ops, show):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    match words:  # argparse would read the program's own options, and drop its `--`.
+        case ["run", "--", _, *_]:
+            return run.become(words[2:])
+        case ["run", program, *_] if not program.startswith("-"):
+            return run.become(words[1:])
+    options = _parser().parse_args(words)
     try:
         status: int = options.run(options)
         sys.stdout.flush()

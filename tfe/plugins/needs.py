@@ -36,7 +36,7 @@ def check(plugin: Elf) -> list[str]:
     missing = {name for name in missing if not unknown or _TENSORFLOWS.match(name)}
     if unknown or missing:
         raise elf.UnusableError(
-            f"cannot load {plugin.path!r}: {_explain(unknown, missing)} [bad-plugin]"
+            f"cannot load {plugin.path!r}: {explain(unknown, missing)} [bad-plugin]"
         )
     if absent and any(linker.is_tensorflow(linker.already_open(name)) for name in stand_ins):
         raise errors.FailedPreconditionError(
@@ -88,7 +88,7 @@ def _is_provided(name: str, source: str, shared: list[Handle], own: list[Handle]
     return bool(source) or any(linker.find_symbol(library, name) for library in shared)
 
 
-def _explain(libraries: list[str], symbols: set[str]) -> str:
+def explain(libraries: list[str], symbols: set[str]) -> str:
     in_cpp = sorted((name for name in symbols if name.startswith("_Z")), key=_telling_first)
     in_c = sorted(symbols.difference(in_cpp))
     functions = [name for name in in_c if _TENSORFLOWS.match(name)]
