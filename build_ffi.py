@@ -78,7 +78,7 @@ def build_stand_ins(folder: Path) -> None:
     target.mkdir(exist_ok=True)
     needs_tfe = [f"-L{folder}", "-ltfe"]
     _link(folder / "libtfe_run.so", DROP_IN / "redirect.c", "-std=c11", "-D_GNU_SOURCE=1")
-    grappler = [f"-I{INCLUDE}", CSRC / "grappler" / "names.c", "-Wl,-rpath,$ORIGIN"]
+    grappler = [f"-I{INCLUDE}", str(CSRC / "grappler" / "names.c"), "-Wl,-rpath,$ORIGIN"]
     _link(folder / "libtfe_grappler.so", *grappler, *needs_tfe)
     with tempfile.TemporaryDirectory() as scratch:
         versions, names = Path(scratch, "versions"), Path(scratch, "names.c")

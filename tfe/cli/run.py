@@ -45,13 +45,13 @@ def become(command: list[str]) -> int:
     try:
         _execute(path, command, environment)
     except FileNotFoundError as error:
-        problem = "its interpreter is missing" if os.path.exists(path) else error.strerror
+        problem = "its interpreter is missing" if os.path.exists(path) else str(error.strerror)
         return _refuse(name, problem, NOT_FOUND)
     except OSError as error:
-        return _refuse(name, error.strerror, CANNOT_EXECUTE)
+        return _refuse(name, str(error.strerror), CANNOT_EXECUTE)
 
 
-def _refuse(name: str, problem: str | None, status: int) -> int:
+def _refuse(name: str, problem: str, status: int) -> int:
     print(f"tfe: cannot run {name!r}: {problem}", file=sys.stderr)
     return status
 
