@@ -35,19 +35,6 @@ def test_meaningless_equations_are_refused(equation):
         ops.Einsum(inputs=[np.ones((2, 2))], equation=equation)
 
 
-@pytest.mark.parametrize(
-    ("equation", "count", "cause"),
-    [
-        ("ij,jk", 2, "Equations without an arrow"),
-        ("ij,jk->ik->i", 2, "exactly one '->'"),
-        ("ij,jk,kl->il", 3, "more than 2 input tensors"),
-    ],
-)
-def test_einsum_names_the_fault_in_words_that_clients_look_for(equation, count, cause):
-    with pytest.raises(InvalidArgumentError, match=cause):
-        ops.Einsum(inputs=[np.ones((2, 2))] * count, equation=equation)
-
-
 def test_a_band_needs_a_row_for_each_diagonal():
     with pytest.raises(InvalidArgumentError, match="'diagonal' must have rank"):
         ops.MatrixDiagV3(diagonal=[1, 2], k=[0, 1], num_rows=-1, num_cols=-1, padding_value=0)

@@ -50,16 +50,10 @@ def _labels(term: str, ellipsis_rank: int) -> list[Label]:
 
 
 def _terms(equation: str, count: int) -> tuple[list[str], str]:
-    # The tests of TensorFlow.js look for "Equations without an arrow", "exactly one" and "more
-    # than 2 input tensors".
-    require(
-        "->" in equation,
-        f"'{equation}' has no '->'. Equations without an arrow work in NumPy, but not in this op",
-    )
-    require(equation.count("->") == 1, f"the equation '{equation}' must have exactly one '->'")
+    require(equation.count("->") == 1, f"the equation '{equation}' must have one '->'")
     left, right = equation.split("->")
     terms = left.split(",")
-    require(len(terms) <= 2, f"the equation '{equation}' names more than 2 input tensors")
+    require(len(terms) <= 2, f"the equation '{equation}' has more than two inputs")
     require(len(terms) == count, f"the equation '{equation}' needs {len(terms)} inputs")
     return terms, right
 
