@@ -16,6 +16,8 @@ RECORDS = {
 PRIVATE_KINDS = ("Device", "Object")
 # Structs that start with a TF_Operation*, which is checked as if it were an argument.
 PORTS = ("TF_Output", "TF_Input")
+# How the names end of functions whose status is an argument like any other.
+STATUS_USERS = ("_Failure", "_MakeInternalErrorStatus", "_AbortCollectiveOps")
 OWN_PREFIX = "tfe_own_"
 
 
@@ -60,7 +62,7 @@ class Boundary:
 
     def status(self, function: Function) -> Parameter | None:
         """The parameter that reports how the call went."""
-        if function.header.endswith("tf_status.h") or function.name.endswith("_Failure"):
+        if function.header.endswith("tf_status.h") or function.name.endswith(STATUS_USERS):
             return None
         return next((p for p in function.parameters if p.type == "TF_Status*"), None)
 

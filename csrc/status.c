@@ -49,6 +49,14 @@ void refused_TF_SetStatus(Status* status, TF_Code code, const char* message) {
   if (status) set_status(status, TF_UNKNOWN, message);
 }
 
+void impl_TF_MakeInternalErrorStatus(Status* status, const char* message) {
+  set_status(status, TF_INTERNAL, message);
+}
+
+void refused_TF_MakeInternalErrorStatus(Status* status, const char* message) {
+  if (status) set_status(status, TF_INTERNAL, message);
+}
+
 TF_Code impl_TF_GetCode(Status* status) { return status->code; }
 
 TF_Code refused_TF_GetCode(Status* status) {

@@ -7,6 +7,7 @@ import pytest
 from tests.helpers import ROOT, build, example_plugin, run
 
 PROGRAMS = [
+    "bindings",
     "caller_mistakes",
     "device_mistakes",
     "dlpack",

@@ -108,6 +108,8 @@ ADJUSTMENTS = {
     "TF_GetInputTensorFromVariable": ["copyFunc = NULL;"],
     "TF_GetTempFileName": ["extension = NULL;"],  # Each call would leave a file.
     "TF_DeleteBuffer": ["buffer = TF_NewBuffer();"],
+    "TF_DeleteShapeAndTypeList": ["shape_list = TF_NewShapeAndTypeList(1);"],
+    "TF_DeleteShapeAndTypeListArray": ["shape_list_array = calloc(3, sizeof(void*));"],
     "TF_GraphToFunction": ["opts = NULL;"],
     "TF_GraphToFunctionWithControlOutputs": ["opts = NULL;"],
     "TF_DeletePRunHandle": ["handle = NULL;"],
@@ -129,6 +131,7 @@ OTHER_DELETES = {
     "TF_Thread": "TF_JoinThread",
     "TF_WritableFileHandle": "close_file",
     "TF_Session": "delete_session",
+    "TF_DeprecatedSession": "delete_deprecated",
 }
 AFTERWARDS = {
     "TF_GetInputByName": ['keep("TF_Tensor", *tensor, true);'],
@@ -147,6 +150,8 @@ AFTERWARDS = {
     "TF_ExecuteOperation": ["if (TF_GetCode(reported) == TF_OK) keep_outputs(o);"],
     "TF_TryEvaluateConstant": ['keep("TF_Tensor", *value, true);'],
     "TF_DeleteSession": ["if (!culprit) disown(session);"],
+    "TF_DeleteDeprecatedSession": ["if (!culprit) disown(session);"],
+    "TFE_InferShapes": ["TF_DeleteShapeAndTypeList(*output_shapes);"],
     "TF_SessionPRunSetup": ["TF_DeletePRunHandle(*handle);"],
     "TFE_Execute": [
         'for (int i = 0; i < *num_retvals; i++) keep("TFE_TensorHandle", retvals[i], true);'

@@ -10,7 +10,6 @@
     return NULL;                                                            \
   }
 
-UNREACHED(TF_DeleteFunctionLibraryDefinition)
 UNREACHED(TF_DeleteGraphProperties)
 UNREACHED(TF_GetFetchNodesList)
 UNREACHED(TF_GetFetchNodesListSize)
@@ -21,6 +20,4 @@ UNREACHED(TF_GetNodesToPreserveListSize)
 UNREACHED(TF_GetOutputPropertiesList)
 UNREACHED(TF_GetOutputPropertiesListSize)
 UNREACHED(TF_InferStatically)
-UNREACHED(TF_LookUpOpDef)
-UNREACHED(TF_NewFunctionLibraryDefinition)
 UNREACHED(TF_NewGraphProperties)

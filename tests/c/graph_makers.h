@@ -21,6 +21,13 @@ MAKER(TF_Operation, negation())
 MAKER(TF_SessionOptions, TF_NewSessionOptions())
 MAKER(TF_Session, TF_NewSession(fresh("TF_Graph"), fresh("TF_SessionOptions"), status))
 
+static void delete_deprecated(void* session) { TF_DeleteDeprecatedSession(session, status); }
+
+MAKER(TF_DeprecatedSession, TF_NewDeprecatedSession(fresh("TF_SessionOptions"), status))
+MAKER(TF_ApiDefMap, TF_NewApiDefMap(memory_argument(), status))
+MAKER(TF_AttrBuilder, TF_NewAttrBuilder("Neg"))
+MAKER(TF_FunctionLibraryDefinition, TF_NewFunctionLibraryDefinition(memory_argument(), status))
+
 static TF_Function* empty_function(void) {
   return TF_GraphToFunction(fresh("TF_Graph"), "x", 0, -1, NULL, 0, NULL, 0, NULL, NULL, NULL, NULL,
                             status);

@@ -22,6 +22,7 @@ __all__ = [
     "fill_empty_buffer",
     "intern",
     "lib",
+    "new_buffer",
     "read_buffer",
     "record",
     "text",
@@ -65,6 +66,11 @@ def read_buffer(buffer: Pointer) -> bytes:
             f"a TF_Buffer has {buffer.length} bytes, and the limit is 2 GiB [too-large]"
         )
     return bytes(ffi.buffer(buffer.data, buffer.length))
+
+
+def new_buffer(data: bytes) -> Pointer:
+    """For the caller to delete."""
+    return lib.TF_NewBufferFromString(data, len(data))
 
 
 def check_empty(buffer: Pointer) -> None:

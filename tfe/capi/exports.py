@@ -1,12 +1,13 @@
-"""c_api_export.h and c_api_debug.h."""
+"""c_api_export.h, c_api_debug.h and grappler.h."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from tfe.bridge import statuses
-from tfe.bridge.library import Pointer, ffi, fill_buffer, fill_empty_buffer, lib
-from tfe.graph import exporting
+from tfe.bridge.library import Pointer, ffi, fill_buffer, fill_empty_buffer, new_buffer, read_buffer
+from tfe.graph import exporting, libraries
 from tfe.graph.graph import Graph, Node
+from tfe.graph.stored_functions import StoredFunction
 from tfe.io import graph_messages, op_defs
 from tfe.runtime import errors, registry
 
@@ -24,13 +25,24 @@ def TF_GraphGetOpDef(graph: Graph, name: str, buffer: Pointer) -> None:
     fill_empty_buffer(buffer, exporting.op_def(graph.look_up_op(name)).SerializeToString())
 
 
+def TF_NewFunctionLibraryDefinition(graph_def: Pointer) -> Graph:
+    """A graph that has only the functions."""
+    graph = Graph()
+    message = graph_messages.parse("GraphDef", read_buffer(graph_def), "`graph_buf`")
+    for function in message.library.function:
+        libraries.add_function(graph.functions, StoredFunction(function))
+    return graph
+
+
+TF_LookUpOpDef = TF_GraphGetOpDef
+
+
 def TF_GraphVersions(graph: Graph, buffer: Pointer) -> None:
     fill_empty_buffer(buffer, exporting.versions(graph).SerializeToString())
 
 
 def _new_buffer(message: Any) -> Pointer:
-    data = message.SerializeToString()
-    return lib.TF_NewBufferFromString(data, len(data))
+    return new_buffer(message.SerializeToString())
 
 
 def TF_GetAllOpList() -> Pointer:

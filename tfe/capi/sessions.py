@@ -25,15 +25,18 @@ class Options:
     context: Context | None = None
     device: str = ""
 
+    def check_local(self) -> None:
+        if self.target:
+            raise errors.NotFoundError(
+                f"the target is {self.target!r:.200}, but tfe runs sessions only in this process"
+            )
+
 
 class CSession(Session):
     """It holds its graph's pointers, and has a context of its own unless it is lent one."""
 
     def __init__(self, graph: Graph, options: Options) -> None:
-        if options.target:
-            raise errors.NotFoundError(
-                f"the target is {options.target!r:.200}, but tfe runs sessions only in this process"
-            )
+        options.check_local()
         context = options.context or Context(**options.config)
         context.check_open()
         super().__init__(
@@ -44,8 +47,10 @@ class CSession(Session):
             timeout=options.config.get("operation_timeout", 0),
         )
         self._owns_context = options.context is None
+        live.add(self)
 
     def delete(self) -> None:
+        live.discard(self)
         try:
             self.close()
             if self._owns_context:
@@ -54,6 +59,7 @@ class CSession(Session):
             graphs.release(self.graph)
 
 
+live: set[CSession] = set()
 # The strings that C holds, and the session of each.
 _partial_handles: dict[str, tuple[Pointer, Session]] = {}
 

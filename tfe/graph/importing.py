@@ -65,6 +65,16 @@ def import_graph(graph: Graph, graph_def: Any, options: Options | None = None) -
     return results
 
 
+def extend_graph(graph: Graph, graph_def: Any) -> None:
+    """Imports nodes that may name the graph's own as their inputs."""
+    options = Options(validate_colocation=False)
+    with graph.lock:
+        for name, index in {_port(text) for node in graph_def.node for text in node.input}:
+            if (old := graph.by_name.get(name)) and index < len(old.outputs):
+                options.input_map[name, index] = old if index == CONTROL else old.outputs[index]
+        import_graph(graph, graph_def, options)
+
+
 def find_missing_ops(graph_def: Any, roots: Sequence[str] | None = None) -> list[str]:
     """The ops that tfe lacks, of those that the roots need, or that any node does."""
     functions = {f.signature.name: StoredFunction(f) for f in graph_def.library.function}

@@ -43,9 +43,14 @@ _COMMON = {
         repeated double bucket_limit = 6; repeated double bucket = 7
     """,
     "ResourceHandleProto": "bytes device = 1; bytes container = 2; bytes name = 3",
-    "RunOptions": "int64 timeout_in_ms = 2",
+    "RunOptions": "int32 trace_level = 1; int64 timeout_in_ms = 2",
     "DeviceCountEntry": "string key = 1; int32 value = 2",
+    "GPUOptions": "bool allow_growth = 4",
+    "OptimizerOptions": "int32 global_jit_level = 5",
+    "GraphOptions": "OptimizerOptions optimizer_options = 3",
     "ConfigProto": """
+        int32 inter_op_parallelism_threads = 5;
+        GPUOptions gpu_options = 6; GraphOptions graph_options = 10;
         repeated DeviceCountEntry device_count = 1; int32 intra_op_parallelism_threads = 2;
         bool allow_soft_placement = 7;
         bool log_device_placement = 8; int64 operation_timeout_in_ms = 11
@@ -56,6 +61,7 @@ _COMMON = {
 _pool = descriptor_pool.DescriptorPool()
 _files: list[str] = []
 _classes: dict[str, Any] = {}
+_enums = {"DataType"}
 _lock = forking.new_lock()
 
 
@@ -66,7 +72,7 @@ def _add_field(message: descriptor_pb2.DescriptorProto, words: list[str]) -> Non
     if type_name.islower():
         field.type = getattr(field, f"TYPE_{type_name.upper()}")
     else:
-        field.type = field.TYPE_ENUM if type_name == "DataType" else field.TYPE_MESSAGE
+        field.type = field.TYPE_ENUM if type_name in _enums else field.TYPE_MESSAGE
         field.type_name = f".tfe.{type_name}"
     if label == ["oneof"]:
         field.oneof_index = 0
@@ -84,11 +90,12 @@ def _data_type() -> descriptor_pb2.EnumDescriptorProto:
     return enum
 
 
-def declare(messages: dict[str, str]) -> None:
+def declare(messages: dict[str, str], enums: dict[str, str] | None = None) -> None:
     """Adds messages, which may use those declared earlier. Their fields are apart by semicolons.
 
-    A field is "[repeated | oneof] type name = number". Enums other than DataType are int32, and a
-    map is its entries. Strings are bytes wherever callers may put any.
+    A field is "[repeated | oneof] type name = number". A map is its entries, and strings are
+    bytes wherever callers may put any. An enum is an int32, unless text must name its values: then
+    `enums` lists them, from 0 up.
     """
     with _lock:
         file = descriptor_pb2.FileDescriptorProto(
@@ -96,6 +103,11 @@ def declare(messages: dict[str, str]) -> None:
         )
         if not _files:
             file.enum_type.append(_data_type())
+        for name, values in (enums or {}).items():
+            enum = file.enum_type.add(name=name)
+            for number, value in enumerate(values.split()):
+                enum.value.add(name=value, number=number)
+            _enums.add(name)
         for name, fields in messages.items():
             message = file.message_type.add(name=name)
             for field in fields.split(";"):

@@ -14,16 +14,16 @@ _TOKENS = re.compile(r"""[{}<>]|#.*|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*
 _STEPS = {"{": 1, "<": 1, "}": -1, ">": -1}
 
 
-def parse_text(name: str, data: bytes, source: str) -> Any:
-    """Fields that tfe does not declare are skipped, but some field must be known."""
+def parse_text(name: str, data: bytes, source: str, *, strict: bool = False) -> Any:
+    """Unless `strict`, undeclared fields are skipped, but some field must be known."""
     message = protos.new(name)
     try:
         text = data.decode("utf-8-sig")
         depths = accumulate(_STEPS.get(token[0], 0) for token in _TOKENS.finditer(text))
         if any(depth > _MAX_DEPTH for depth in depths):
             raise ValueError(f"messages are nested more than {_MAX_DEPTH} deep")
-        text_format.Merge(text, message, allow_unknown_field=True)
-        if data and not message.ListFields():
+        text_format.Merge(text, message, allow_unknown_field=not strict)
+        if data and not (strict or message.ListFields()):
             text_format.Merge(text, message)  # Names the first unknown field, if there is one.
             raise ValueError("it has no fields")
         return message

@@ -25,6 +25,7 @@ from tfe.runtime.state import state
 # Once its context or the process is ending, a member waits only this long for the others.
 LAST_CALL_SECONDS = 2.0
 _POLL_SECONDS = 0.1
+_ABORTED = "collectives aborted"  # The key of the error, among a context's resources.
 
 _MERGES = {"Add": np.add, "Mul": np.multiply, "Min": np.minimum, "Max": np.maximum}
 _lock = threading.Lock()
@@ -91,8 +92,19 @@ class _Meeting:
             raise self.error._copy()
 
 
+def abort(context: Context, error: errors.OpError) -> None:
+    """Fails the members that are waiting, and all later ones. The first error stays."""
+    with _lock:
+        error = context.resources.setdefault(_ABORTED, error)
+        for meeting in list(context.resources.values()):
+            if isinstance(meeting, _Meeting):
+                meeting.end(error)
+
+
 def _join(call: Call, key: tuple[Any, ...], terms: _Terms, value: Array) -> _Meeting:
     with _lock:
+        if _ABORTED in call.context.resources:
+            raise call.context.resources[_ABORTED]._copy()
         meeting: _Meeting = call.context.resources.setdefault(
             key, _Meeting(call.context, key, terms)
         )

@@ -23,6 +23,8 @@ _WIDEST = 1 << 20  # A width or precision beyond this is a mistake, which would 
 _ESCAPES = {b"\n": b"n", b"\r": b"r", b"\t": b"t", b'"': b'"', b"'": b"'", b"\\": b"\\"}
 _LOGS = ("log(info)", "log(warning)", "log(error)")
 
+listeners: list[Callable[[bytes], None]] = []  # If there are any, they get what PrintV2 prints.
+
 
 @op(
     "AsString",
@@ -191,6 +193,9 @@ def print_text(text: Array, *, output_stream: str, end: str) -> None:
     data = scalar("input", text) + encode(end)
     if output_stream.startswith("file://"):
         _append(output_stream.removeprefix("file://"), data)
+    elif listeners:
+        for listener in listeners:
+            listener(data)
     elif output_stream in ("stdout", "stderr", *_LOGS):
         _write(sys.stdout if output_stream == "stdout" else sys.stderr, data)
     else:

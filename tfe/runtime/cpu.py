@@ -31,7 +31,7 @@ class Cpu(Device):
         call.placed = self.name
         if call.op.plugin_kernels:
             has_label = bool(call.attrs.get("_kernel"))  # Built-in kernels have none.
-            has_built_in = not has_label and _find_kernel(call) is not None
+            has_built_in = not has_label and find_kernel(call) is not None
             if kernel := best_kernel(call, "CPU", has_built_in=has_built_in):
                 return kernel.prepare(call, self)
             if has_label:
@@ -54,7 +54,7 @@ HOST.is_host = True
 
 def run_numpy_kernel(call: Call, device: Device) -> Run:
     """Its outputs are in host memory, and said to be on `device`."""
-    kernel = _find_kernel(call)
+    kernel = find_kernel(call)
     if kernel is None:
         raise _no_kernel(call)
     compute = _bind(kernel, call)
@@ -66,7 +66,7 @@ def run_numpy_kernel(call: Call, device: Device) -> Run:
     return partial(_run, call, compute, kinds, kernel.trusted)
 
 
-def _find_kernel(call: Call) -> Kernel | None:
+def find_kernel(call: Call) -> Kernel | None:
     for kernel in call.op.kernels[::-1]:
         if all(call.attrs[name] in allowed for name, allowed in kernel.constraints.items()):
             return kernel

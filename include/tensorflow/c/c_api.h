@@ -6,14 +6,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tensorflow/c/c_api_api_defs.h"
 #include "tensorflow/c/c_api_attrs.h"
 #include "tensorflow/c/c_api_builder.h"
+#include "tensorflow/c/c_api_deprecated_session.h"
 #include "tensorflow/c/c_api_devices.h"
 #include "tensorflow/c/c_api_export.h"
 #include "tensorflow/c/c_api_filesystems.h"
 #include "tensorflow/c/c_api_functions.h"
 #include "tensorflow/c/c_api_gradients.h"
 #include "tensorflow/c/c_api_graph.h"
+#include "tensorflow/c/c_api_handle_data.h"
 #include "tensorflow/c/c_api_import.h"
 #include "tensorflow/c/c_api_libraries.h"
 #include "tensorflow/c/c_api_macros.h"
@@ -39,6 +42,9 @@ typedef struct TF_StringView {
 
 // The TensorFlow release whose binary interface this library has.
 TF_CAPI_EXPORT const char* TF_Version(void);
+
+// From now on, PrintV2 gives its text to every listener, and writes nothing unless to a file.
+TF_CAPI_EXPORT void TF_RegisterLogListener(void (*listener)(const char*));
 
 #ifdef __cplusplus
 }
