@@ -1,0 +1,116 @@
+"""Writes the generated parts of docs/compatibility.md. `make docs` runs it."""
+
+import re
+from collections import defaultdict
+from itertools import groupby, zip_longest
+
+from codegen.headers import read_api
+from tests.helpers import BUILT_IN_OPS, ROOT
+from tfe.bridge.library import PACKAGE
+from tfe.plugins import elf
+
+PAGE = ROOT / "docs" / "compatibility.md"
+PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+
+# Why a symbol is absent, and a pattern for those that it explains. Each must have a reason.
+REASONS = {
+    "Remote execution": "Server|Cluster$|Peer|Alive|EnableCollective|ContextId|TaskStates"
+    "|LocalOnly|UnusedPort|Rendezvous",
+    "XLA": "Xla|XLA|Jit",
+    "Grappler": "Properties|NodesList|ToPreserve|InferStatically",
+    "tfe keeps no run metadata or stack traces": "RunMetadata|GraphCollection|GraphDebugInfo",
+    "They set or query TensorFlow's choice of runtime": "Tfrt|AsFunction|ExecutedOpNames",
+    "They take C++ objects, or serve only TensorFlow's own Python": "NoSerialization|WhileHelper"
+    "|WhileInputHack|FullType|RequireShape",
+}
+# The larger groups of absent ops. An op counts for the first that it matches.
+ABSENT_OPS = {
+    "`tf.data`": "Dataset|Iterator|Optional|MemoryCache|SeedGenerator|StatsAggregator",
+    "TPUs, XLA, cuDNN and NCCL": "TPU|Xla|Infeed|Outfeed|Cudnn|Nccl",
+    "Sparse and ragged tensors": "Sparse|Ragged",
+    "Quantization": "(?i)quant",
+    "TensorFlow 1's control flow, arrays, stacks and readers": "TensorArray|^Stack|Reader"
+    "|^(Ref)?(Switch|Merge|Enter|Exit|NextIteration|LoopCond)$",
+    "Optimizer steps": "Apply",
+    "Summaries": "Summary",
+    "Boosted trees": "BoostedTrees",
+    "Others": "",
+}
+
+
+def listed(name):
+    return set((ROOT / "tests" / "lists" / f"{name}.txt").read_text().split())
+
+
+def exported():
+    return set(elf.read(str(PACKAGE / "lib" / "libtfe.so")).exports)
+
+
+def grouped(names, patterns):
+    groups = {title: [] for title in patterns}
+    for name in sorted(names):
+        titles = [title for title, pattern in patterns.items() if re.search(pattern, name)]
+        assert titles, f"{name} is absent, and {__file__} gives no reason"
+        groups[titles[0]].append(name)
+    return [(title, found) for title, found in groups.items() if found]
+
+
+def table(titles, rows):
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (titles, *rows)]
+    return "\n".join([lines[0], "|---" * len(titles) + "|", *lines[1:]])
+
+
+def quoted(names):
+    return " ".join(f"`{name}`" for name in names)
+
+
+def counts():
+    symbols, ops = listed("tensorflow_symbols"), listed("tensorflow_ops")
+    clients, ours = listed("client_symbols"), exported()
+    return table(
+        ["", "TensorFlow 2.21", "tfe has"],
+        [
+            ("C symbols", len(symbols), len(symbols & ours)),
+            ("Those that tfjs-node, cppflow, Rust and Go use", len(clients), len(clients & ours)),
+            ("Ops in `tf.raw_ops`", len(ops), len(ops & {*BUILT_IN_OPS})),
+        ],
+    )
+
+
+def present_symbols():
+    wanted, by_header = listed("tensorflow_symbols") & exported(), defaultdict(list)
+    for function in read_api().functions:
+        if function.name in wanted:
+            by_header[function.header].append(function.name)
+    rows = [
+        (f"[{header.removeprefix('tensorflow/c/')}](../include/{header})", len(names))
+        for header, names in sorted(by_header.items())
+    ]
+    half = -(-len(rows) // 2)
+    pairs = zip_longest(rows[:half], rows[half:], fillvalue=("", ""))
+    return table(["Header", "Symbols"] * 2, [left + right for left, right in pairs])
+
+
+def absent_symbols():
+    groups = grouped(listed("tensorflow_symbols") - exported(), REASONS)
+    return table(["Reason", "Symbols"], [(reason, quoted(names)) for reason, names in groups])
+
+
+def present_ops():
+    groups = groupby(sorted(BUILT_IN_OPS), key=lambda name: name[0])
+    return table(["", "Ops"], [(letter, ", ".join(names)) for letter, names in groups])
+
+
+def absent_ops():
+    groups = grouped(listed("tensorflow_ops") - {*BUILT_IN_OPS}, ABSENT_OPS)
+    return table(["Area", "Absent ops"], [(area, len(names)) for area, names in groups])
+
+
+def current_page():
+    makers = counts, present_symbols, absent_symbols, present_ops, absent_ops
+    parts = {make.__name__: make() for make in makers}
+    return PART.sub(lambda match: f"{match[1]}\n{parts[match[2]]}\n\n{match[3]}", PAGE.read_text())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page())
