@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.linking import tensorflow_flags, tfe_flags
+from benchmarks.sizes import installed_size
 
 HERE = Path(__file__).parent
 LIBRARIES = ("tfe", "tensorflow")
@@ -94,6 +95,7 @@ ROWS = [
     Row("MobileNetV2: process start, load and first result", "ms", mobilenet_start_up, 1.0),
     Row("MobileNetV2: peak memory at first result", "MB", on_mobilenet("peak_memory"), 0.5),
     Row("MobileNetV2: each later result", "ms", on_mobilenet("later_result"), 2.0),
+    Row("Installed size, with dependencies", "MB", installed_size, 0.1, turns=1),
 ]
 
 

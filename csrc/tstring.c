@@ -65,11 +65,20 @@ void tfe_join_strings(const TF_TString* strings, size_t count, char* bytes) {
 }
 
 // `bytes` has a terminator after each string, as callers who print one expect.
+static void do_nothing(TStringOwnerCApi* owner) { (void)owner; }
+static bool keep(TStringOwnerCApi* owner) { return !owner; }
+
+// Freeing a view that has an owner empties it, which is how tfe/bridge/strings.py learns of that.
+static TStringOwnerCApi the_tensor = {do_nothing, keep, NULL};
+
 void tfe_view_strings(TF_TString* strings, size_t count, const char* bytes, const int64_t* sizes) {
   for (size_t i = 0; i < count; bytes += sizes[i++] + 1) {
     size_t size = (size_t)sizes[i];
-    impl_TF_StringInit(strings + i);
-    (size <= TF_TString_SmallCapacity ? impl_TF_StringCopy : impl_TF_StringAssignView)(strings + i,
-                                                                                       bytes, size);
+    TF_TString_Init(strings + i);
+    if (size <= TF_TString_SmallCapacity) {
+      TF_TString_Copy(strings + i, bytes, size);
+    } else {
+      TF_TString_AssignViewWithOwner(strings + i, bytes, size, &the_tensor);
+    }
   }
 }

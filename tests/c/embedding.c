@@ -67,23 +67,38 @@ static TF_Tensor* new_text(void (*assign)(TF_TString*, const char*, size_t), con
   return tensor;
 }
 
-// Resolves the handle and frees the string in the result. Returns where its bytes were.
-static uintptr_t free_through(Handle handle) {
+// Resolves the handle and frees the string in the result.
+static void free_through(Handle handle) {
   TF_Tensor* tensor = TFE_TensorHandleResolve(handle, status);
   OK();
   const char* bytes = TF_StringGetDataPointer(TF_TensorData(tensor));
   CHECK(!strcmp(bytes, TEXT));
   TF_StringDealloc(TF_TensorData(tensor));
   TF_DeleteTensor(tensor);
-  return (uintptr_t)bytes;
 }
 
 TEST(strings_can_be_freed_through_their_handle) {
   TF_Tensor* tensor = new_text(TF_StringCopy, TEXT);
-  uintptr_t bytes = (uintptr_t)TF_StringGetDataPointer(TF_TensorData(tensor));
+  const TF_TString* original = TF_TensorData(tensor);  // The handle keeps this memory.
   Handle handle = handle_of(tensor);
-  CHECK(free_through(handle) == bytes);
+  TF_DeleteTensor(TFE_TensorHandleResolve(handle, status));
+  CHECK(TF_StringGetSize(original) == strlen(TEXT));
+  free_through(handle);
+  CHECK(TF_StringGetSize(original) == 0);
   free_through(handle);  // It still has its own copy.
+  TFE_DeleteTensorHandle(handle);
+}
+
+TEST(a_resolved_tensor_outlives_the_strings_that_it_was_made_from) {
+  TF_Tensor* tensor = new_text(TF_StringCopy, TEXT);
+  Handle handle = TFE_NewTensorHandle(tensor, status);
+  TF_Tensor* resolved = TFE_TensorHandleResolve(handle, status);
+  free_through(handle);
+  CHECK(TF_StringGetSize(TF_TensorData(tensor)) == strlen(TEXT));
+  TF_StringDealloc(TF_TensorData(tensor));
+  TF_DeleteTensor(tensor);
+  CHECK(!strcmp(TF_StringGetDataPointer(TF_TensorData(resolved)), TEXT));
+  TF_DeleteTensor(resolved);
   TFE_DeleteTensorHandle(handle);
 }
 

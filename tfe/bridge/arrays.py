@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfe.bridge import objects
+from tfe.bridge import objects, strings
 from tfe.bridge.library import Pointer, address, ffi, lib, record
 from tfe.runtime import dtypes, errors, forking
 from tfe.runtime.accelerator import DeviceArray
@@ -15,8 +15,6 @@ from tfe.runtime.tensor import Tensor
 
 # Aligning a result means copying it, which is not worth while for a larger one.
 _MOST_TO_ALIGN = 1 << 20
-_STRING_SIZE = 24
-_FORM_BITS, _OWNS_ITS_BYTES = 3, 1  # TF_TSTR_TYPE_MASK and TF_TSTR_LARGE.
 _exposing = forking.new_lock()
 
 
@@ -60,8 +58,10 @@ def to_c(tensor: Tensor) -> int:
     owner: tuple[object, ...]
     memory: Array | DeviceArray
     if tensor.dtype is dtypes.string:
-        memory, contents = _write_strings(tensor._value)
-        owner = memory, contents
+        memory = aligned_bytes(tensor._value.size * strings.SIZE)
+        owner = memory, strings.write(tensor._value, memory)
+        if (originals := getattr(tensor, "_c_strings", None)) is not None:
+            owner += (strings.Resolved(memory, originals, originals.base.owner),)
     elif tensor.dtype in dtypes.OBJECTS:  # Opaque to C, which can only put it in a handle again.
         memory = aligned_bytes(0)
         owner = tensor, memory
@@ -98,17 +98,6 @@ def from_c(ref: int) -> Tensor:
     return Tensor(array.reshape(shape), HOST.kind(dtype))
 
 
-def resolve(tensor: Tensor) -> int:
-    """Like `to_c`, but a caller gets its own strings back for as long as it has not freed them.
-
-    Some callers keep no other way to them, and free them through the resolved tensor.
-    """
-    memory, contents = getattr(tensor, "_c_strings", (None, b""))
-    if memory is None or memory.tobytes() != contents:
-        return to_c(tensor)
-    return lend(dtypes.string, tensor._value.shape, memory, (memory,))
-
-
 def _shared_bytes(ref: int, size: int) -> Array:
     storage = ffi.gc(lib.tfe_share_storage(ref), lib.tfe_release_storage)
     return np.asarray(Memory(storage.data, size, storage))
@@ -138,33 +127,10 @@ def _resolved_from(original: object, dtype: DType) -> Tensor:
 
 
 def _string_tensor(source: Any, shape: list[int]) -> Tensor:
-    strings = _read_strings(source.storage.data, source.count)
-    tensor = Tensor(strings.reshape(shape), HOST.kind(dtypes.string))
+    values = strings.read(source.storage.data, source.count)
+    tensor = Tensor(values.reshape(shape), HOST.kind(dtypes.string))
     if source.storage.is_ours:  # Otherwise there is a deallocator to free them.
-        memory = _shared_bytes(source.self, source.count * _STRING_SIZE)
-        forms = memory[::_STRING_SIZE] & _FORM_BITS
-        if forms.max(initial=0) == _OWNS_ITS_BYTES:  # And none views memory that may go away.
-            tensor._c_strings = memory, memory.tobytes()
+        originals = _shared_bytes(source.self, source.count * strings.SIZE)
+        if strings.own_bytes(originals).any():
+            tensor._c_strings = originals
     return tensor
-
-
-def _read_strings(data: Pointer, count: int) -> Array:
-    sizes = np.empty(count, np.int64)
-    lib.tfe_string_sizes(data, count, ffi.from_buffer("int64_t[]", sizes))
-    joined = bytearray(sum(sizes.tolist()))
-    lib.tfe_join_strings(data, count, ffi.from_buffer(joined))
-    view, ends = memoryview(joined), np.cumsum(sizes).tolist()
-    strings = np.empty(count, object)
-    strings[:] = [bytes(view[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
-    return strings
-
-
-def _write_strings(array: Array) -> tuple[Array, bytes]:
-    """The TF_TStrings, and the bytes that the long ones view."""
-    strings = array.reshape(-1).tolist()
-    contents = b"\0".join(strings)
-    memory = aligned_bytes(len(strings) * _STRING_SIZE)
-    sizes = np.fromiter(map(len, strings), np.int64, len(strings))
-    target = ffi.cast("TF_TString*", address_of(memory))
-    lib.tfe_view_strings(target, len(strings), contents, ffi.from_buffer("int64_t[]", sizes))
-    return memory, contents

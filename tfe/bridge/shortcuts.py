@@ -30,7 +30,7 @@ def entry_for(plan: Plan) -> Entry:
         (dtype,) = plan.call.output_dtypes
         shortcut.compute = address(compute)
         shortcut.compute_large = address(vars(plan.run)["large"] or compute)
-        shortcut.context = address(kernel_context(plan.call.context.threads))
+        shortcut.context = address(kernel_context(plan.call.threads))
         shortcut.dtype = address(dtype._numpy)
         shortcut.site = objects.site_of(plan.device.kind(dtype))
     return Entry(int(ffi.cast("uintptr_t", shortcut)), shortcut, plan)

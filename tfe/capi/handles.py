@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from tfe.bridge import arrays
 from tfe.runtime import copies, dtypes, errors, packed
 from tfe.runtime.context import Context
 from tfe.runtime.tensor import Tensor
@@ -16,8 +15,8 @@ def TFE_NewTensorHandleFromTensor(context: Context, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def TFE_TensorHandleResolve(tensor: Tensor) -> int:
-    return arrays.resolve(copies.on_cpu(tensor))
+def TFE_TensorHandleResolve(tensor: Tensor) -> Tensor:
+    return copies.on_cpu(tensor)
 
 
 def TFE_TensorHandleCopyToDevice(tensor: Tensor, context: Context, name: str) -> Tensor:

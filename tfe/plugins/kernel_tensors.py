@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfe.bridge import arrays, objects
+from tfe.bridge import arrays, objects, strings
 from tfe.bridge.library import ffi, lib, record
 from tfe.runtime import dtypes, errors
 from tfe.runtime.accelerator import Accelerator, DeviceArray
@@ -17,8 +17,6 @@ from tfe.runtime.tensor import Tensor
 
 Value = Array | DeviceArray
 Shape = tuple[int, ...]
-
-_STRING_SIZE = ffi.sizeof("TF_TString")
 
 
 def in_memory(tensor: Tensor, accelerator: Accelerator | None) -> Tensor:
@@ -57,7 +55,7 @@ def allocate(dtype: DType, shape: Shape, accelerator: Accelerator | None) -> int
 
 def _check_shape(dtype: DType, shape: Shape) -> None:
     size = math.prod(filter(None, shape[:MAX_RANK])) * (
-        _STRING_SIZE if dtype is dtypes.string else dtype.size
+        strings.SIZE if dtype is dtypes.string else dtype.size
     )
     if len(shape) > MAX_RANK or min(shape, default=0) < 0 or size >= 2**62:
         raise errors.InvalidArgumentError(
@@ -68,7 +66,7 @@ def _check_shape(dtype: DType, shape: Shape) -> None:
 def _allocate_strings(shape: Shape) -> int:
     """Empty ones. What the kernel copies into them is freed with the tensor."""
     count = math.prod(shape)
-    memory = arrays.aligned_bytes(count * _STRING_SIZE)
+    memory = arrays.aligned_bytes(count * strings.SIZE)
     memory[...] = 0
     owner = memory.view()
     weakref.finalize(owner, _free_strings, memory, count).atexit = False
@@ -76,9 +74,9 @@ def _allocate_strings(shape: Shape) -> int:
 
 
 def _free_strings(memory: Array, count: int) -> None:
-    strings = ffi.cast("TF_TString*", arrays.address_of(memory))
+    items = ffi.cast("TF_TString*", arrays.address_of(memory))
     for index in range(count):
-        lib.TF_StringDealloc(strings + index)
+        lib.TF_StringDealloc(items + index)
 
 
 def lent_value(ref: int) -> Any:

@@ -164,6 +164,11 @@ class Call(Usage):
         self.graph_node: Any = None  # The Node itself, for an op with plugin kernels.
         self.node = ""  # The name of the graph's node, for an op that keeps state of its own.
 
+    @property
+    def threads(self) -> int:
+        """How many its kernel may use. Folding a graph's constants needs no context."""
+        return self.context.threads if self.context else 1
+
     def check(self) -> None:
         """While a graph runs, a reference to a variable is that variable's handle."""
         pairs = zip(self.kinds, self.input_refs, strict=True)

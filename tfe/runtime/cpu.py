@@ -123,7 +123,7 @@ def _run_for_one_output(
 ) -> Run:
     """The common case of `_run`, written out because small ops spend their time here."""
     dtype, arity, ndarray, new = kind.dtype._numpy, len(call.kinds), np.ndarray, object.__new__
-    quiet = threads.kernel_context(call.context.threads).copy
+    quiet = threads.kernel_context(call.threads).copy
     large = partial(blocks.apply, compute, dtype) if in_blocks else compute
     least = blocks.LARGE
 
@@ -155,7 +155,7 @@ def _run_for_one_output(
 def _run(
     call: Call, compute: Callable[..., Any], kinds: list[Kind], trusted: bool, inputs: list[Tensor]
 ) -> list[Tensor]:
-    context = threads.kernel_context(call.context.threads).copy()
+    context = threads.kernel_context(call.threads).copy()
     try:
         values = _flatten(call, context.run(compute, *[tensor._value for tensor in inputs]))
         arrays = [quiet().run(cast, v, k.dtype._numpy) for v, k in zip(values, kinds, strict=True)]

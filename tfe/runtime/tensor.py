@@ -26,7 +26,7 @@ class Tensor(Operators):
     """An immutable value on a device. Make one with `tfe.constant`, or by running an op."""
 
     __slots__ = ("__weakref__", "_c_strings", "_handle", "_kind", "_serial", "_value")
-    _c_strings: tuple[Any, bytes]  # The TF_TStrings that it was read from, if any, and a snapshot.
+    _c_strings: Any  # The caller's TF_TStrings that it was read from, if any.
     _handle: int  # The C handle that it last came from or went out as, if any.
 
     def __init__(self, value: Any, kind: Kind) -> None:
