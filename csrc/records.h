@@ -210,7 +210,10 @@ typedef struct Slide {
 } Slide;
 
 // loops.c. Arrays are dense. The rows of a depthwise convolution's result count across its batch.
-TFE_SHARED void tfe_exp(const float* values, float* results, size_t count);
+TFE_SHARED void tfe_expf(const float* values, float* results, size_t count);
+TFE_SHARED void tfe_tanhf(const float* values, float* results, size_t count);
+TFE_SHARED void tfe_erff(const float* values, float* results, size_t count);
+TFE_SHARED void tfe_sigmoidf(const float* values, float* results, size_t count);
 TFE_SHARED void tfe_depthwise(const float* images, const float* filter, float* results,
                               const Slide* axes, int64_t channels, int64_t first_row,
                               int64_t end_row);

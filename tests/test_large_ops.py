@@ -87,6 +87,21 @@ def test_exp_does_not_depend_on_the_size():
     assert ops.Exp(np.float32(10)).numpy() == np.float32(np.exp(10))
 
 
+@pytest.mark.parametrize("op", [ops.Tanh, ops.Erf, ops.Sigmoid])
+def test_float32_loops_are_within_four_ulps(op):
+    sizes = [*np.linspace(0, 12, 200_001), *np.geomspace(1e-36, 80, 9999), 1e38, np.inf, np.nan]
+    x = np.float32([*sizes, *np.negative(sizes)])
+    actual, expected = op(x).numpy(), op(x.astype(float)).numpy().astype(np.float32)
+    np.testing.assert_array_max_ulp(actual, expected, 4)
+    assert np.array_equal(np.signbit(actual[x == 0]), np.signbit(expected[x == 0]))
+
+
+@pytest.mark.parametrize("op", [ops.MaxPool, ops.AvgPool])
+def test_pooling(op):
+    x, window = floats(5, 60, 61, 32), ([1, 3, 3, 1], [1, 2, 2, 1], "SAME")
+    assert np.array_equal(op(x, *window), [op(image[None], *window)[0] for image in x])
+
+
 def test_activations_keep_nan_and_the_sign_of_zero():
     x = np.float32([np.nan, -0.0, 0, -1, 7, np.inf, -np.inf, 3])
     for op in (ops.Relu, ops.Relu6):

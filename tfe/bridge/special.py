@@ -1,6 +1,7 @@
-"""The loops that NumPy lacks or is slow at. Those from libm return float64."""
+"""The loops that NumPy lacks or is slow at. Those from libm compute in float64."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,6 @@ def _apply(function: Any, x: Array) -> Array:
     return values
 
 
-def erf(x: Array) -> Array:
-    return _apply(lib.tfe_erf, x)
-
-
 def erfc(x: Array) -> Array:
     return _apply(lib.tfe_erfc, x)
 
@@ -31,13 +28,34 @@ def _floats(array: Array) -> Any:
     return ffi.from_buffer("float[]", np.ascontiguousarray(array))
 
 
-def exp(x: Array, out: Array | None = None) -> Any:
-    """Small arrays take the same loop, as NumPy's float32 one has twice its error."""
-    if x.dtype != np.float32:
-        return np.exp(x, out)
-    result = np.empty(x.shape, x.dtype) if out is None else out
-    lib.tfe_exp(_floats(x), ffi.from_buffer("float[]", result), x.size)
-    return result
+def _with_loop(loop: Any, otherwise: Callable[[Array], Any], least: int = 0) -> Callable[..., Any]:
+    """A function that uses the loop on float32 arrays of at least so many elements."""
+
+    def apply(x: Array, out: Array | None = None) -> Any:
+        if x.size >= least and x.dtype == np.float32:
+            result = np.empty(x.shape, x.dtype) if out is None else out
+            loop(_floats(x), ffi.from_buffer("float[]", result), x.size)
+            return result
+        if out is None:
+            return otherwise(x)
+        out[...] = otherwise(x)
+        return out
+
+    return apply
+
+
+def _sigmoid(x: Array) -> Any:
+    result = 1 / (1 + np.exp(-x))
+    if x.dtype.kind != "c":
+        return result
+    power = np.exp(x)  # A complex overflow gives NaN, so each half-plane has its own form.
+    return np.where(x.real < 0, power / (1 + power), result)
+
+
+exp = _with_loop(lib.tfe_expf, np.exp)  # NumPy's own has twice the error, even on small arrays.
+sigmoid = _with_loop(lib.tfe_sigmoidf, _sigmoid)
+tanh = _with_loop(lib.tfe_tanhf, np.tanh, least=1024)
+erf = _with_loop(lib.tfe_erff, partial(_apply, lib.tfe_erf), least=1024)
 
 
 def depthwise(

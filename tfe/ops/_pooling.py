@@ -17,8 +17,10 @@ from tfe.ops._windows import (
     PADDING,
     Axes,
     Layout,
+    output_shape,
     reduce_axis,
 )
+from tfe.runtime import blocks, threads
 from tfe.runtime.dtypes import Array
 from tfe.runtime.errors import UnimplementedError
 
@@ -83,6 +85,14 @@ def pooled_shape(layout: Layout, image: Shape) -> Shape:
 
 
 def reduce_windows(combine: np.ufunc, initial: Any, image: Array, axes: Axes) -> Array:
-    for dim, axis in enumerate(axes, 1):
-        image = reduce_axis(combine, initial, image, dim, axis)
-    return image
+    def reduced(part: Array) -> Array:
+        for dim, axis in enumerate(axes, 1):
+            part = reduce_axis(combine, initial, part, dim, axis)
+        return part
+
+    if image.size <= blocks.BLOCK or len(image) == 1:
+        return reduced(image)
+    result = np.empty(output_shape(len(image), axes, image.shape[-1]), image.dtype)
+    parts = threads.slices(len(image), blocks.BLOCK // image[0].size)
+    threads.share(lambda part: np.copyto(result[part], reduced(image[part])), parts)
+    return result

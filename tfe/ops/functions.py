@@ -66,7 +66,7 @@ unary("Sinh", INEXACT, widen=True)(np.sinh)
 _slope("Sinh", lambda g, x: g * conj(ops.Cosh(x)))
 unary("Cosh", INEXACT, widen=True)(np.cosh)
 _slope("Cosh", lambda g, x: g * conj(ops.Sinh(x)))
-unary("Tanh", INEXACT, widen=True)(np.tanh)
+unary("Tanh", INEXACT, widen=True)(special.tanh)
 _slope("Tanh", lambda g, out: ops.TanhGrad(conj(out), g))
 unary("Asinh", INEXACT, widen=True)(np.arcsinh)
 _slope("Asinh", lambda g, out: g / conj(ops.Cosh(out)))
@@ -108,22 +108,14 @@ _slope("Reciprocal", lambda g, out: ops.ReciprocalGrad(out, g))
 
 
 @unary("Rsqrt", INEXACT, low=0.5, widen=True, tf_gradient="real")
-def rsqrt(x: Array) -> Any:
-    return 1 / np.sqrt(x)
+def rsqrt(x: Array, out: Array | None = None) -> Any:
+    return np.divide(1, np.sqrt(x, out), out)
 
 
 _slope("Rsqrt", lambda g, out: ops.RsqrtGrad(out, g))
 
 
-@unary("Sigmoid", INEXACT, widen=True)
-def sigmoid(x: Array) -> Any:
-    result = 1 / (1 + special.exp(-x))
-    if x.dtype.kind != "c":
-        return result
-    power = np.exp(x)  # A complex overflow gives NaN, so each half-plane has its own form.
-    return np.where(x.real < 0, power / (1 + power), result)
-
-
+unary("Sigmoid", INEXACT, widen=True)(special.sigmoid)
 _slope("Sigmoid", lambda g, out: ops.SigmoidGrad(conj(out), g))
 
 
