@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tfe.graph import exporting, libraries, node_defs
+from tfe.graph import exporting, libraries, node_defs, ordering
 from tfe.graph.graph import Graph, Node, Output, missing_ops
 from tfe.graph.renaming import new_names
 from tfe.graph.stored_functions import StoredFunction, lacking_ops
@@ -61,7 +61,7 @@ def import_graph(graph: Graph, graph_def: Any, options: Options | None = None) -
         for entry in graph_def.library.gradient:
             libraries.add_gradient(graph, entry.function_name, entry.gradient_func)
         results = _Import(graph, graph_def, options or Options()).run()
-        graph.versions = _merged(exporting.versions(graph), graph_def.versions)
+        graph.versions = _merged_versions(exporting.versions(graph), graph_def.versions)
     return results
 
 
@@ -103,7 +103,7 @@ def _check_options(graph: Graph, options: Options) -> None:
             raise errors.InvalidArgumentError(f"{what} has the index {index} [bad-index]")
 
 
-def _merged(ours: Any, theirs: Any) -> Any:
+def _merged_versions(ours: Any, theirs: Any) -> Any:
     ours.producer = min(ours.producer, theirs.producer)
     ours.min_consumer = max(ours.min_consumer, theirs.min_consumer)
     ours.bad_consumers[:] = sorted({*ours.bad_consumers, *theirs.bad_consumers})
@@ -137,7 +137,7 @@ def _needed(
         return nodes.values()
     for root in roots:
         _check_present(root, nodes)
-    return [nodes[name] for name in node_defs.closure(roots, sources)]
+    return [nodes[name] for name in ordering.closure(roots, sources.__getitem__)]
 
 
 def _check_present(name: str, nodes: Mapping[str, Any]) -> None:
@@ -167,6 +167,7 @@ class _Import:
         self._defs = node_defs.by_name(graph_def.node)
         self._ops: dict[str, OpDef] = {}
         self._nodes: dict[str, Node] = {}  # By their names in the GraphDef.
+        self._names: dict[str, str] = {}  # In the graph, by those in the GraphDef.
         self._used: set[Port] = set()
 
     def run(self) -> Results:
@@ -176,7 +177,7 @@ class _Import:
         missing = lacking_ops(_needed(self._defs, sources, options.roots), graph.functions)
         if missing:
             raise missing_ops(missing, graph.functions)
-        order = node_defs.in_order(self._importable(sources))
+        order = ordering.in_order(self._importable(sources))
         self._names = new_names(
             graph, order, options.prefix, options.uniquify_prefix, options.uniquify_names
         )
@@ -198,7 +199,8 @@ class _Import:
             if op or (name in described and not closes_cycle):
                 self._ops[name] = op or _LackingOp(described[name])
         lacking = [name for name, node in self._defs.items() if node.op not in self._ops]
-        dropped = node_defs.closure(lacking, node_defs.users_of(sources)) if lacking else ()
+        users = ordering.users_of(sources) if lacking else {}
+        dropped = ordering.closure(lacking, users.__getitem__)
         return {name: before for name, before in sources.items() if name not in dropped}
 
     def _add(self, message: Any, is_first: bool) -> None:

@@ -1,10 +1,8 @@
 """Reading NodeDefs, whether they are a graph's or a function's."""
 
-import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tfe.graph.schedule import cycle_error
 from tfe.io.attr_values import read_attr
 from tfe.runtime import errors, names
 from tfe.runtime.attrs import to_text
@@ -59,43 +57,3 @@ def named_functions(attrs: Iterable[Any]) -> Iterator[str]:
         for function in [value.func] if value.HasField("func") else value.list.func:
             yield to_text(function.name)
             stack += function.attr
-
-
-def closure(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
-    found, stack = set(), list(start)
-    while stack:
-        name = stack.pop()
-        if name not in found:
-            found.add(name)
-            stack += edges[name]
-    return found
-
-
-def users_of(sources: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    users: dict[str, list[str]] = {name: [] for name in sources}
-    for name, before in sources.items():
-        for source in before:
-            users[source].append(name)
-    return users
-
-
-def in_order(sources: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each name after its sources, and otherwise as they are listed."""
-    users, places = users_of(sources), {name: place for place, name in enumerate(sources)}
-    waiting = {name: len(before) for name, before in sources.items()}
-    ready = [(places[name], name) for name, count in waiting.items() if not count]
-    order = []
-    while ready:
-        order.append(heapq.heappop(ready)[1])
-        for name in users[order[-1]]:
-            waiting[name] -= 1
-            if not waiting[name]:
-                heapq.heappush(ready, (places[name], name))
-    if len(order) == len(sources):
-        return order
-    path: dict[str, int] = {}
-    name = next(filter(waiting.get, waiting))
-    while name not in path:
-        path[name] = len(path)
-        name = next(filter(waiting.get, sources[name]))
-    raise cycle_error(list(path)[path[name] :])

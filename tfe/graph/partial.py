@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 
+from tfe.graph import ordering
 from tfe.graph.graph import Node, Output
 from tfe.graph.program import Program
 from tfe.graph.steps import Step
@@ -39,9 +40,7 @@ class PartialRun:
             self._check_pending("fed", feeds, self._unfed)
             self._check_pending("fetched", fetches, self._unfetched)
             results = [self._unfetched[output] for output in fetches]
-            self.is_finished = self._unfed.keys() <= {*feeds} and self._unfetched.keys() <= {
-                *fetches
-            }
+            self.is_finished = not (self._unfed.keys() - feeds or self._unfetched.keys() - fetches)
             wanted = [self._makers[position] for position in results if position in self._makers]
             wanted += [s for s in self._to_run if self.is_finished or s.node in targets]
             steps = self._needed(wanted)
@@ -64,13 +63,8 @@ class PartialRun:
             if output not in left:
                 raise _refusal(f"{output.name!r} was already {verb}, or was not set up to be")
 
-    def _needed(self, stack: list[Step]) -> list[Step]:
-        found = set()
-        while stack:
-            step = stack.pop()
-            if step in self._to_run and step not in found:
-                found.add(step)
-                stack += self._to_run[step]
+    def _needed(self, wanted: list[Step]) -> list[Step]:
+        found = ordering.closure(wanted, lambda step: self._to_run.get(step, ()))
         return [step for step in self._to_run if step in found]
 
     def _check_fed(self, positions: Sequence[int], feeds: Sequence[Output]) -> None:

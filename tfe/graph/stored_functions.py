@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfe.graph import node_defs
+from tfe.graph import node_defs, ordering
 from tfe.graph.functions import Body, Function
 from tfe.graph.graph import Graph, Output, missing_ops
 from tfe.io.op_defs import read_signature
@@ -78,7 +78,7 @@ class _Instance:
         usage.check_types([None] * sum(lengths))
         inputs = self._add_arguments(usage)
         sources = {name: self._sources(node) for name, node in self._nodes.items()}
-        for name in node_defs.in_order(sources):
+        for name in ordering.in_order(sources):
             self._add(self._nodes[name])
         returned = {entry.key: entry.value for entry in message.ret}
         outputs = [x for arg in signature.outputs for x in self._result(arg, returned)]
