@@ -17,7 +17,7 @@ from tfe.runtime.convert import to_tensor
 from tfe.runtime.executors import Executor
 from tfe.runtime.graph_scope import Scope
 from tfe.runtime.state import state
-from tfe.runtime.static import show_dims
+from tfe.runtime.static import compatible, show_dims
 from tfe.runtime.tensor import Tensor
 
 __all__ = ["load"]
@@ -71,7 +71,7 @@ class _Signature:
             self._refuse(f"cannot take {key!r}: {error}")
         if tensor.dtype is not dtype:
             self._refuse(f"takes {key!r} as {dtype.name}, not {tensor.dtype.name} [wrong-dtype]")
-        if shape is not None and not _fits(tensor.shape, shape):
+        if not compatible(tensor.shape, shape):
             self._refuse(
                 f"takes {key!r} with the shape {show_dims(shape)}, not {show_dims(tensor.shape)} "
                 "[bad-feed]"
@@ -83,11 +83,6 @@ class _Signature:
 
     def __repr__(self) -> str:
         return f"<signature {self._name!r} from {[*self._inputs]} to {[*self._outputs]}>"
-
-
-def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
-    pairs = zip(shape, wanted, strict=False)
-    return len(shape) == len(wanted) and all(a == b or -1 in (a, b) for a, b in pairs)
 
 
 class _UnknownSignatureError(errors.NotFoundError, KeyError):

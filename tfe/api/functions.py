@@ -18,7 +18,7 @@ from tfe.runtime.attrs import to_shape
 from tfe.runtime.convert import to_tensor
 from tfe.runtime.dtypes import DType, as_dtype, float32
 from tfe.runtime.operators import Operators
-from tfe.runtime.static import Dims, show_dims
+from tfe.runtime.static import Dims, compatible, show_dims
 from tfe.runtime.symbolic import Symbol
 from tfe.runtime.tensor import Tensor
 
@@ -136,7 +136,7 @@ class _Function:
     def _fit(self, spec: Any, value: Any) -> Any:
         if isinstance(spec, TensorSpec):
             tensor = to_tensor(value, spec.dtype)
-            if tensor.dtype is spec.dtype and _may_be(dims_of(tensor), to_shape(spec.shape)):
+            if tensor.dtype is spec.dtype and compatible(dims_of(tensor), to_shape(spec.shape)):
                 return tensor
             found = f"{tensor.dtype.name} {show_dims(dims_of(tensor))}"
         elif isinstance(spec, Mapping) and isinstance(value, Mapping) and {*spec} == {*value}:
@@ -206,13 +206,6 @@ class _Function:
             results = [to_tensor(value) for value in values if value is not None]
         slots = nest.rebuild(returned, [value is not None for value in values])
         return _Entry(tracer.finish(results), slots), tracer.has_created_variables
-
-
-def _may_be(found: Dims, wanted: Dims) -> bool:
-    if found is None or wanted is None:
-        return True
-    pairs = zip(found, wanted, strict=False)
-    return len(found) == len(wanted) and all(a == b or -1 in (a, b) for a, b in pairs)
 
 
 def _structure(value: Any) -> Hashable:

@@ -1,10 +1,12 @@
 """Python functions as the branches of If and Case, and as the parts of While."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from tfe.autodiff import nest
 from tfe.graph.traces import FunctionTracer, current_tracer, dims_of
+from tfe.ops._shapes import either
 from tfe.runtime import errors
 from tfe.runtime.attrs import coerce
 from tfe.runtime.convert import to_tensor
@@ -62,7 +64,7 @@ def _trace_choice(
 ) -> tuple[list[_Branch], list[Dims]]:
     branches = [_trace(function, inputs, [*map(dims_of, inputs)]) for function in functions]
     columns = zip(*(branch.results for branch in branches), strict=False)
-    return branches, [_common([*map(dims_of, column)]) for column in columns]
+    return branches, [reduce(either, map(dims_of, column)) for column in columns]
 
 
 def _trace_loop(
@@ -75,17 +77,10 @@ def _trace_loop(
         traced = _trace(body, inputs, shapes)
         _check_results(op, traced, [x.dtype for x in inputs])
         pairs = zip(shapes, traced.results, strict=True)
-        relaxed = [_common([shape, dims_of(result)]) for shape, result in pairs]
+        relaxed = [either(shape, dims_of(result)) for shape, result in pairs]
         if relaxed == shapes:
             return [_trace(cond, inputs, shapes), traced], shapes
         shapes = relaxed
-
-
-def _common(shapes: list[Dims]) -> Dims:
-    ranked = [shape for shape in shapes if shape is not None]
-    if len(ranked) < len(shapes) or len({*map(len, ranked)}) > 1:
-        return None
-    return tuple(sizes[0] if len({*sizes}) == 1 else -1 for sizes in zip(*ranked, strict=True))
 
 
 def _result_dtypes(op: OpDef, stated: Any, branches: list[_Branch]) -> list[Any]:

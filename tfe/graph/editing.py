@@ -11,7 +11,7 @@ from tfe.graph import inference
 from tfe.graph.graph import Graph, Node, Output
 from tfe.ops._shapes import merge
 from tfe.runtime.errors import InvalidArgumentError, OpError
-from tfe.runtime.static import Dims, show_dims
+from tfe.runtime.static import Dims, compatible, show_dims
 
 
 @contextmanager
@@ -25,20 +25,19 @@ def _editing(graph: Graph, node: Node) -> Iterator[None]:
         graph.revision += 1
 
 
-def _merged(output: Output, shape: Dims) -> Dims:
-    try:
-        return merge(output.shape, shape)
-    except OpError:
+def _check_fits(output: Output, shape: Dims) -> None:
+    if not compatible(output.shape, shape):
         raise InvalidArgumentError(
             f"{output.name!r} has the shape {show_dims(output.shape)}, which does not fit "
             f"{show_dims(shape)} [shape-misfit]"
-        ) from None
+        )
 
 
 def refine_shape(output: Output, shape: Dims) -> None:
     """Running does not depend on shapes, so the sessions' programs stay valid."""
     with output.node.graph.lock:
-        output.shape = _merged(output, shape)
+        _check_fits(output, shape)
+        output.shape = merge(output.shape, shape)
         stale = [output]  # Values that were unknown may now follow, through a Shape op.
         while stale:
             for consumer, _ in stale.pop().consumers:
@@ -59,10 +58,8 @@ def _rebuild(node: Node, inputs: Sequence[Output], attrs: Mapping[str, Any]) -> 
     inference.infer_shapes(trial)
     node.usage, node.attrs, node.inputs = usage, trial.attrs, trial.inputs
     for output, found in zip(node.outputs, trial.outputs, strict=True):
-        try:  # Keep what `refine_shape` added, where it still fits.
-            output.shape = merge(output.shape, found.shape)
-        except OpError:
-            output.shape = found.shape
+        still_fits = compatible(output.shape, found.shape)  # What `refine_shape` added may not.
+        output.shape = merge(output.shape, found.shape) if still_fits else found.shape
         output.contents = found.contents or output.contents
 
 
@@ -70,7 +67,7 @@ def update_edge(graph: Graph, source: Output, node: Node, position: int) -> None
     with _editing(graph, node):
         inputs, old = list(node.inputs), node.inputs[position]
         inputs[position] = source
-        _merged(source, old.shape)
+        _check_fits(source, old.shape)
         _rebuild(node, inputs, node.attrs)
         old.consumers.remove((node, position))
         source.consumers.append((node, position))

@@ -43,6 +43,13 @@ def is_known(shape: Dims) -> bool:
     return shape is not None and -1 not in shape
 
 
+def compatible(a: Dims, b: Dims) -> bool:
+    """Whether one tensor could have both shapes."""
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(x == y or -1 in (x, y) for x, y in zip(a, b, strict=True))
+
+
 def show_dims(shape: Dims) -> str:
     if shape is None:
         return "[...]"

@@ -14,7 +14,7 @@ from tfe.runtime.dtypes import Array
 from tfe.runtime.plugin_kernels import PluginKernel
 from tfe.runtime.registry import OpDef
 from tfe.runtime.signature import REQUIRED, AttrDef
-from tfe.runtime.static import Dims, show_dims
+from tfe.runtime.static import Dims, compatible, show_dims
 from tfe.testing import cases, suite
 from tfe.testing.cases import Case, Outcome, show_value
 from tfe.testing.report import WRONG, Finding
@@ -172,10 +172,7 @@ def _promised_shapes(case: Case) -> list[Dims]:
 
 def _misfit(case: Case, results: list[Array], promised: list[Dims]) -> Finding | None:
     for index, (result, shape) in enumerate(zip(results, promised, strict=True)):
-        if shape is not None and not (
-            len(shape) == result.ndim
-            and all(size in (-1, found) for size, found in zip(shape, result.shape, strict=True))
-        ):
+        if not compatible(shape, result.shape):
             return Finding(
                 "wrong",
                 f"{case.describe()}\nresult {index} is {show_value(result)}, but the shape "
