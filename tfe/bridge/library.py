@@ -23,6 +23,7 @@ __all__ = [
     "intern",
     "lib",
     "new_buffer",
+    "new_string",
     "read_buffer",
     "record",
     "text",
@@ -53,6 +54,11 @@ def record(type_name: str, ref: int) -> Pointer:
     return ffi.cast(f"{type_name}*", lib.tfe_record(ref))
 
 
+def address(value: object) -> Pointer:
+    """A Python object as C sees it. The caller keeps it alive."""
+    return ffi.cast("void*", id(value))
+
+
 def read_buffer(buffer: Pointer) -> bytes:
     """The bytes of a caller's TF_Buffer. A null one has none."""
     if not (buffer and buffer.length):
@@ -73,6 +79,13 @@ def new_buffer(data: bytes) -> Pointer:
     return lib.TF_NewBufferFromString(data, len(data))
 
 
+def new_string(data: bytes) -> Pointer:
+    """For the caller to free. A buffer's data will do: it comes from malloc, and ends in a NUL."""
+    buffer = ffi.new("TF_Buffer*")
+    fill_buffer(buffer, data)
+    return ffi.cast("char*", buffer.data)
+
+
 def check_empty(buffer: Pointer) -> None:
     if buffer.data:
         raise InvalidArgumentError(
@@ -83,11 +96,6 @@ def check_empty(buffer: Pointer) -> None:
 def fill_empty_buffer(buffer: Pointer, data: bytes) -> None:
     check_empty(buffer)
     fill_buffer(buffer, data)
-
-
-def address(value: object) -> Pointer:
-    """A Python object as C sees it. The caller keeps it alive."""
-    return ffi.cast("void*", id(value))
 
 
 def fill_buffer(buffer: Pointer, data: bytes) -> None:

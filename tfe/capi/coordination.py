@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from tfe.bridge import objects
-from tfe.bridge.library import Pointer, check_empty, fill_buffer, lib
+from tfe.bridge.library import Pointer, check_empty, fill_buffer, new_buffer
 from tfe.io.coordination.service import service
 from tfe.runtime import forking
 from tfe.runtime.attrs import to_bytes
@@ -57,12 +57,8 @@ def TF_CoordinationServiceInsertKeyValue(key: bytes, value: bytes, agent: Contex
     service().insert(key, value)
 
 
-def _new_buffer(value: bytes) -> Pointer:
-    return lib.TF_NewBufferFromString(value, len(value))
-
-
 def TF_CoordinationServiceGetKeyValue(key: bytes, agent: Context) -> Pointer:
-    return _new_buffer(service().get(agent, key))
+    return new_buffer(service().get(agent, key))
 
 
 def TF_CoordinationServiceGetKeyValueWithTimeout(
@@ -72,11 +68,11 @@ def TF_CoordinationServiceGetKeyValueWithTimeout(
         raise InvalidArgumentError(
             f"`timeout_seconds` is {seconds}, but must be positive [bad-count]"
         )
-    return _new_buffer(service().get(agent, key, seconds))
+    return new_buffer(service().get(agent, key, seconds))
 
 
 def TF_CoordinationServiceTryGetKeyValue(key: bytes, agent: Context) -> Pointer:
-    return _new_buffer(service().get_now(key))
+    return new_buffer(service().get_now(key))
 
 
 def TF_CoordinationServiceDeleteKeyValue(key: bytes, agent: Context) -> None:

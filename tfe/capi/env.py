@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 
 from tfe.bridge import objects, statuses
-from tfe.bridge.library import Pointer, ffi, fill_buffer
+from tfe.bridge.library import Pointer, ffi, new_string
 from tfe.io import files
 from tfe.io.file_system import Undeleted
 from tfe.plugins import linker, loading
@@ -108,9 +108,7 @@ def TF_GetLocalTempDirectories() -> int:
 def TF_GetTempFileName(extension: str) -> Pointer:
     descriptor, path = tempfile.mkstemp(extension and f".{extension}", "tfe-", _temp_directory())
     os.close(descriptor)
-    copy = ffi.new("TF_Buffer*")
-    fill_buffer(copy, to_bytes(path))  # In memory from malloc, with a NUL at the end.
-    return ffi.cast("char*", copy.data)
+    return new_string(to_bytes(path))
 
 
 def TF_LoadSharedLibrary(path: str) -> Pointer:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfe.bridge import statuses
-from tfe.bridge.library import Pointer, ffi, fill_buffer, fill_empty_buffer, new_buffer, read_buffer
+from tfe.bridge.library import Pointer, fill_empty_buffer, new_buffer, new_string, read_buffer
 from tfe.graph import exporting, libraries
 from tfe.graph.graph import Graph, Node
 from tfe.graph.stored_functions import StoredFunction
@@ -41,18 +41,14 @@ def TF_GraphVersions(graph: Graph, buffer: Pointer) -> None:
     fill_empty_buffer(buffer, exporting.versions(graph).SerializeToString())
 
 
-def _new_buffer(message: Any) -> Pointer:
-    return new_buffer(message.SerializeToString())
-
-
 def TF_GetAllOpList() -> Pointer:
     ops = map(op_defs.write_op_def, registry.all_ops().values())
-    return _new_buffer(graph_messages.new("OpList", op=[*ops]))
+    return new_buffer(graph_messages.new("OpList", op=[*ops]).SerializeToString())
 
 
 def _kernel_list(names: Iterable[str]) -> Pointer:
     kernels = [kernel for name in names for kernel in op_defs.write_kernel_defs(name)]
-    return _new_buffer(graph_messages.new("KernelList", kernel=kernels))
+    return new_buffer(graph_messages.new("KernelList", kernel=kernels).SerializeToString())
 
 
 def TF_GetAllRegisteredKernels() -> Pointer:
@@ -72,11 +68,9 @@ def TF_OpIsStateful(name: str) -> bool:
 
 
 def TF_FunctionDebugString(message: Any, length: Pointer) -> Pointer:
-    """A buffer's data comes from malloc and ends in a zero, so it can be given away."""
-    data, buffer = str(message).encode(), ffi.new("TF_Buffer*")
-    fill_buffer(buffer, data)
+    data = str(message).encode()
     length[0] = len(data)
-    return ffi.cast("char*", buffer.data)
+    return new_string(data)
 
 
 def TF_GraphDebugString(graph: Graph, length: Pointer) -> Pointer:

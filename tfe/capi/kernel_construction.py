@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tfe.bridge import arrays, statuses
-from tfe.bridge.library import Pointer, ffi, lib
+from tfe.bridge.library import Pointer, ffi, new_buffer
 from tfe.bridge.marshal import Outputs
 from tfe.capi import operation_attrs
 from tfe.capi.attr_arguments import own_copy, write_items
@@ -27,11 +27,6 @@ def TF_OpKernelConstruction_GetName(construction: Callback) -> dict[str, Pointer
     return construction.texts.view(construction.site.name)
 
 
-def _new_buffer(message: Any) -> Pointer:
-    data = message.SerializeToString()
-    return lib.TF_NewBufferFromString(data, len(data))
-
-
 def TF_OpKernelConstruction_GetNodeDef(construction: Callback) -> Pointer:
     from tfe.io import attr_values, graph_messages  # Protobuf is slow to import.
 
@@ -42,7 +37,7 @@ def TF_OpKernelConstruction_GetNodeDef(construction: Callback) -> Pointer:
     message.device = to_bytes(site.device.name if site.node else "")
     for name, value in sorted(construction.attrs.items()):
         message.attr.add(key=to_bytes(name), value=attr_values.write_attr(value))
-    return _new_buffer(message)
+    return new_buffer(message.SerializeToString())
 
 
 def TF_OpKernelConstruction_HasAttr(construction: Callback, name: str) -> bool:
@@ -108,7 +103,8 @@ def TF_OpKernelConstruction_GetAttrTensor(
 def TF_OpKernelConstruction_GetAttrFunction(construction: Callback, name: str) -> Pointer:
     from tfe.io import attr_values
 
-    return _new_buffer(attr_values.write_name_attrs(_get(construction, name, "func")))
+    message = attr_values.write_name_attrs(_get(construction, name, "func"))
+    return new_buffer(message.SerializeToString())
 
 
 def TF_OpKernelConstruction_GetAttrTypeList(construction: Callback, name: str, to: Outputs) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from tfe.bridge import arrays
-from tfe.bridge.library import Pointer, ffi, fill_empty_buffer, lib
+from tfe.bridge.library import Pointer, ffi, fill_empty_buffer, new_buffer
 from tfe.bridge.marshal import Outputs
 from tfe.capi.attr_arguments import ATTR_TYPES, own_copy, write_items
 from tfe.graph.graph import Node
@@ -193,7 +193,7 @@ def TF_OperationGetAttrTensorShapeProto(node: Node, name: str, buffer: Pointer) 
 
 def TF_OperationGetAttrTensorShapeProtoList(node: Node, name: str, places: Outputs) -> None:
     messages = [*map(_shape_proto, get_attr(node, name, "list(shape)")[: places.room])]
-    places.fill([lib.TF_NewBufferFromString(data, len(data)) for data in messages])
+    places.fill([*map(new_buffer, messages)])
 
 
 def TF_OperationGetAttrValueProto(node: Node, name: str, buffer: Pointer) -> None:

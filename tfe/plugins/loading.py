@@ -54,12 +54,6 @@ def load_op_library(path: str) -> Library:
     return library
 
 
-def open_shared_library(path: str) -> linker.Handle:
-    handle = load_op_library(path).handle
-    assert handle
-    return handle
-
-
 def load_device_library(path: str) -> Library:
     with _loading_as_tensorflow(path) as library:
         library.open()
