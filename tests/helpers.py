@@ -1,12 +1,14 @@
 """What many tests share: building C code, and running it in a process of its own."""
 
 import atexit
+import gc
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import textwrap
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -86,3 +88,13 @@ def run_python(source, *arguments, **options):
 
 def run_command(*arguments, **options):
     return run(sys.executable, "-m", "tfe", *arguments, **options)
+
+
+@contextmanager
+def no_collector():
+    """Within the block, what a reference cycle holds stays alive."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tfe
-from tests.helpers import run_python
+from tests.helpers import no_collector, run_python
 from tfe import errors, raw_ops
 from tfe.runtime import executors
 
@@ -82,6 +82,20 @@ def test_inputs_are_freed_when_the_op_has_run(context):
     del x
     context.async_wait()
     assert (watcher(), float(result)) == (None, -1)
+
+
+def test_a_failed_wait_does_not_keep_its_callers_tensors(context):
+    def fail():
+        x = tfe.constant([1.0])
+        watchers.append(weakref.ref(x))
+        raw_ops.MatMul([1.0], [1.0])
+        context.async_wait()
+
+    watchers = []
+    with no_collector():
+        with pytest.raises(errors.InvalidArgumentError, match="MatMul"):
+            fail()
+        assert watchers[0]() is None
 
 
 def test_kernel_may_run_ops(context):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tfe
+from tests.helpers import no_collector
 from tfe.graph import program
 from tfe.graph.graph import Graph, inferred_attrs
 from tfe.graph.session import Session
@@ -169,6 +170,17 @@ def test_a_failure_wakes_the_runs_other_waits(g, session):
     (first, _), (second, _) = queue_ops(g), queue_ops(g)
     with pytest.raises(tfe.errors.InvalidArgumentError, match="bad-feed"):
         session.run([], [], [first, second, g("Placeholder", dtype=F)])
+
+
+def test_a_wait_that_fails_lets_go_of_the_feeds_at_once(g, session):
+    (closed, enqueue), (waiting, _) = queue_ops(g), queue_ops(g)
+    session.run([], [], [], [g("QueueCloseV2", enqueue.inputs[0])])
+    x, values = g("Placeholder", dtype=F), [tfe.constant(1.0)]
+    fed = weakref.ref(values[0])
+    with no_collector():
+        with pytest.raises(tfe.errors.OutOfRangeError):
+            session.run([x], [values.pop()], [g("AddV2", closed, x), waiting])
+        assert fed() is None
 
 
 def test_closing_wakes_a_blocked_run(g, session):

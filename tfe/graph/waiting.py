@@ -25,21 +25,26 @@ def prerequisites(steps: Sequence[Step], fed: Container[Output]) -> dict[Step, s
 def run_around_waits(
     steps: Sequence[Step], fed: Container[Output], run: Callable[[Step], None]
 ) -> None:
-    """Each step that may wait gets a thread. The first failure cancels those that still wait."""
+    """Each step that may wait gets a thread. The first failure cancels those that still wait.
+
+    No thread outlives the call, so none holds the run's tensors afterwards.
+    """
     import graphlib  # Few graphs come here.
 
     sorter = graphlib.TopologicalSorter(prerequisites(steps, fed))
     rank = {step: index for index, step in enumerate(steps)}
-    finished = queue.SimpleQueue[tuple[Step, BaseException | None]]()
+    finished = queue.SimpleQueue[Step]()
+    threads: list[threading.Thread] = []
+    failures: list[BaseException] = []
     manager, outer, context = CancellationManager(), state.cancellation, state.context
 
     def wait_in(step: Step) -> None:
         try:
             with scoped(cancellation=manager, context=context):
                 run(step)
-            finished.put((step, None))
         except BaseException as error:
-            finished.put((step, error))
+            failures.append(error)
+        finished.put(step)
 
     sorter.prepare()
     try:
@@ -48,14 +53,19 @@ def run_around_waits(
                 ready = sorted(sorter.get_ready(), key=rank.__getitem__)
                 for step in ready:
                     if step.waits:
-                        threading.Thread(target=wait_in, args=(step,), daemon=True).start()
+                        thread = threading.Thread(target=wait_in, args=(step,), daemon=True)
+                        thread.start()
+                        threads.append(thread)
                     else:
                         run(step)
                         sorter.done(step)
                 if not ready:
-                    step, error = finished.get()
-                    if error:
-                        raise error
+                    step = finished.get()
+                    if failures:
+                        raise failures[0]
                     sorter.done(step)
     finally:
         manager.start_cancel()
+        for thread in threads:
+            thread.join()
+        failures.clear()  # Their tracebacks lead back here, and so to the tensors.

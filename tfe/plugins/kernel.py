@@ -132,7 +132,7 @@ class _Instance:
         delete.atexit = False
         if construction.error:
             delete()
-            raise construction.error
+            raise construction.error._copy()  # Its own traceback would form a cycle with it.
 
 
 def _delete(kernel: CKernel, data: Pointer, texts: Texts) -> None:

@@ -51,7 +51,7 @@ class Context(DeviceSet):
         self.kernel_state: dict[Hashable, Any] = {}  # Such as how far a seeded op has got.
         self.scope = Scope(self, {})  # It has the functions that can be called by name.
         self.soft_placement = soft_placement
-        self.falls_back = False  # Whether to use the CPU when a requested device has no kernel.
+        self._falls_back = False  # Whether to use the CPU when a requested device has no kernel.
         self._placement_log: PlacementLog | None = None
         self.default_policy = policy_named(device_policy)
         self.thread = _PerThread()
@@ -133,7 +133,10 @@ class Context(DeviceSet):
                 failures.append(error)
                 executor.clear_error()
         if failures:
-            raise failures[0]
+            try:
+                raise failures[0]
+            finally:
+                failures.clear()  # Their tracebacks lead back here, and on to the caller's tensors.
 
     @contextmanager
     def as_default(self) -> Iterator[Self]:
@@ -234,5 +237,5 @@ def current_context() -> Context:
         default = type(state).context
         if default is None or default.closed:
             default = type(state).context = Context()
-            default.falls_back = True  # As in TensorFlow's Python.
+            default._falls_back = True  # As in TensorFlow's Python.
         return default

@@ -153,7 +153,7 @@ def _with_kernel(call: Call, candidates: list[Device], anywhere: names.DeviceSpe
 
     context = call.context
     device = offload.choose_device(call, candidates)
-    if not device and (context.soft_placement or context.falls_back or not call.insists):
+    if not device and (context.soft_placement or context._falls_back or not call.insists):
         others = [other for other in context.physical if anywhere.matches(other.spec)]
         device = offload.choose_device(call, others)
     if not device:
