@@ -18,6 +18,7 @@ from tfe.bridge.capsules import from_dlpack
 from tfe.runtime.cancellation import CancellationManager
 from tfe.runtime.context import Context, current_context
 from tfe.runtime.custom import CustomDevice, Operation
+from tfe.runtime.device_scope import device
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import (
     DType,
@@ -44,7 +45,6 @@ from tfe.runtime.dtypes import bool_ as bool
 from tfe.runtime.dtypes import float16 as half
 from tfe.runtime.dtypes import float64 as double
 from tfe.runtime.executors import Executor
-from tfe.runtime.scopes import device
 from tfe.runtime.tensor import Tensor
 
 if _typing.TYPE_CHECKING:

@@ -15,10 +15,10 @@ from tfe.runtime import errors
 from tfe.runtime.cancellation import CancellationManager
 from tfe.runtime.context import current_context
 from tfe.runtime.custom import CustomDevice, Operation
+from tfe.runtime.device_scope import device
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import resource
 from tfe.runtime.executors import Executor
-from tfe.runtime.scopes import device
 from tfe.runtime.tensor import Tensor
 
 # On one asynchronous queue, the first part of a collective would wait for those behind it.

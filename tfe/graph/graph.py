@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tfe.graph import inference
+from tfe.graph import inference, known_values
 from tfe.runtime import errors, names, registry
 from tfe.runtime.attrs import open_attrs
 from tfe.runtime.call import Usage, infer
@@ -30,17 +30,17 @@ class Output(Static):
         self.index = index
         self.is_ref = is_ref  # Whether it stands for a variable of the older kind.
         self.consumers: list[tuple[Node, int]] = []  # Each with the position of its input.
-        self.known: Any = None  # What inference has worked out about its value.
+        self.known: Any = None  # What `known_values` has worked out about its value.
 
     @property
     def name(self) -> str:
         return f"{self.node.name}:{self.index}"
 
     def constant(self) -> Array | None:
-        return inference.constant(self)
+        return known_values.constant(self)
 
     def elements(self) -> list[int | None] | None:
-        return inference.elements(self)
+        return known_values.elements(self)
 
 
 class Node:

@@ -1,8 +1,7 @@
-"""Working out shapes, and the values that decide them, without running a graph."""
+"""Working out a node's shapes by its op's rule, without running the graph."""
 
 from typing import TYPE_CHECKING
 
-from tfe.graph.folding import constant, elements
 from tfe.runtime import errors
 from tfe.runtime.attrs import open_attrs
 from tfe.runtime.cpu import keywords_of, quiet
@@ -11,8 +10,6 @@ from tfe.runtime.static import Dims, Holding, show_dims
 
 if TYPE_CHECKING:
     from tfe.graph.graph import Node
-
-__all__ = ["constant", "elements", "infer_shapes"]
 
 
 def infer_shapes(node: "Node") -> None:

@@ -12,10 +12,10 @@ from tfe.api.values import Variable
 from tfe.ops._samples import Rand, Sample, Var
 from tfe.runtime import dtypes, errors
 from tfe.runtime.convert import to_tensor
+from tfe.runtime.device_scope import device as device_scope
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.registry import OpDef
-from tfe.runtime.scopes import device as device_scope
 from tfe.runtime.shapes import show
 from tfe.runtime.signature import ArgDef, AttrDef
 from tfe.runtime.tensor import Tensor

@@ -14,9 +14,9 @@ from tfe.ops._samples import rand
 from tfe.runtime import dtypes, errors, registry
 from tfe.runtime.context import Context
 from tfe.runtime.convert import to_tensor
+from tfe.runtime.device_scope import device as device_scope
 from tfe.runtime.dispatch import execute
 from tfe.runtime.dtypes import Array
-from tfe.runtime.scopes import device as device_scope
 from tfe.runtime.shapes import show
 from tfe.testing import cases
 from tfe.testing.cases import Case, Outcome, agree, show_value

@@ -24,8 +24,6 @@ MAX_ELEMENTS = 1 << 16  # Of a result. A Const may have any number.
 MAX_TEXT = 1 << 20  # The bytes in all of a result's strings.
 
 _MEASURES = {"Shape", "ShapeN", "Size", "Rank"}
-# These are not stateful, but a run may give them another value.
-_UNSETTLED = {"PlaceholderWithDefault", "MatchingFiles"}
 # The sizes of their results depend on values, but are bounded by those of their inputs.
 _FILTERS = {"BroadcastGradientArgs", "DynamicPartition", "ListDiff", "Unique", "UniqueV2", "Where"}
 
@@ -128,7 +126,8 @@ def _blank(output: "Output") -> _Value | None:
 
 def _is_foldable(node: "Node") -> bool:
     op = node.op
-    if op.stateful or op.expand or op.name in _UNSETTLED or not (node.inputs and op.kernels):
+    may_be_fed = op.name == "PlaceholderWithDefault"
+    if op.stateful or op.expand or may_be_fed or not (node.inputs and op.kernels):
         return False
     # A user's kernel runs only when the user asks.
     if not op.kernels[-1].trusted or any(k.device_type == "CPU" for k in op.plugin_kernels):
