@@ -8,11 +8,13 @@
 #include "internal.h"
 
 // Returns "" or what went wrong. The site folder is appended for installs that an isolated
-// interpreter does not see.
+// interpreter does not see. Collecting garbage during the first import would only waste time.
 static const char BIND_SOURCE[] =
     "def bind(packages, header, build):\n"
-    "    import os, site, sys\n"
+    "    import gc, os, site, sys\n"
+    "    pauses = 'tfe' not in sys.modules and gc.isenabled()\n"
     "    try:\n"
+    "        if pauses: gc.disable()\n"
     "        if packages and os.fsdecode(packages) not in sys.path:\n"
     "            site.addsitedir(os.fsdecode(packages))\n"
     "        from tfe.capi import bind\n"
@@ -20,7 +22,9 @@ static const char BIND_SOURCE[] =
     "        return ''\n"
     "    except BaseException as error:\n"
     "        cause = f'{sys.executable} cannot import tfe ({type(error).__name__}: {error})'\n"
-    "        return cause.encode(errors='backslashreplace').decode()\n";
+    "        return cause.encode(errors='backslashreplace').decode()\n"
+    "    finally:\n"
+    "        if pauses: gc.enable()\n";
 
 PythonApi py;
 PythonFunctions tfe_python;
