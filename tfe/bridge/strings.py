@@ -41,7 +41,7 @@ class Resolved:
     """Lives as long as a tensor that was resolved from a handle of the caller's own strings.
 
     In TensorFlow those are the same strings, so some callers delete the first tensor as it is, and
-    free them through this one. Here it has views of a copy, so their wish is carried out afterwards.
+    free them through this one. Here it has views of a copy, so the originals are freed afterwards.
     """
 
     def __init__(self, views: Array, originals: Array, storage: Pointer) -> None:

@@ -60,11 +60,14 @@ def strings(values: Sequence[Pointer], sizes: Sequence[int]) -> tuple[str, ...]:
     return tuple(map(to_text, map(block, values, sizes)))
 
 
-def types(values: Sequence[int]) -> tuple[dtypes.DType, ...]:
-    for value in values:
-        if value not in dtypes.BY_ENUM:
-            raise InvalidArgumentError(f"{value} is no TF_DataType [bad-enum]")
-    return tuple(map(dtypes.as_dtype, values))
+def dtype(number: int) -> dtypes.DType:
+    if number not in dtypes.BY_ENUM:
+        raise InvalidArgumentError(f"{number} is no TF_DataType [bad-enum]")
+    return dtypes.BY_ENUM[number]
+
+
+def types(numbers: Sequence[int]) -> tuple[dtypes.DType, ...]:
+    return tuple(map(dtype, numbers))
 
 
 def value_proto(proto: bytes, source: str = "`proto`") -> Any:

@@ -75,7 +75,7 @@ def TF_SetAttrBoolList(draft: Draft, name: str, values: list[int]) -> None:
 
 
 def TF_SetAttrType(draft: Draft, name: str, value: int) -> None:
-    draft.set_attr(name, *attr_arguments.types([value]))
+    draft.set_attr(name, attr_arguments.dtype(value))
 
 
 def TF_SetAttrTypeList(draft: Draft, name: str, values: list[int]) -> None:

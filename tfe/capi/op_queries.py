@@ -56,9 +56,10 @@ class _Typed(NamedTuple):
 
 
 def TF_AttrBuilderCheckCanRunOnDevice(builder: _Builder, device_type: str) -> None:
-    op, types = registry.look_up(builder.op_name), attr_arguments.types
+    op = registry.look_up(builder.op_name)
     given = {
-        k: types(v) if isinstance(v, tuple) else types([v])[0] for k, v in builder.types.items()
+        k: attr_arguments.types(v) if isinstance(v, tuple) else attr_arguments.dtype(v)
+        for k, v in builder.types.items()
     }
     call = cast(Call, _Typed(op, with_defaults(op, given)))
     if not (_has_allowed_types(call) and _has_kernel(call, device_type)):

@@ -5,12 +5,13 @@ from typing import Any
 
 from tfe.bridge import objects
 from tfe.bridge.library import Pointer, lib
+from tfe.capi import attr_arguments
 from tfe.graph import libraries
 from tfe.graph.functions import Body
 from tfe.graph.graph import Graph, Output, inferred_attrs
 from tfe.graph.graph_functions import GraphFunction
 from tfe.graph.tracer import Tracer
-from tfe.runtime import dtypes, errors, names
+from tfe.runtime import errors, names
 from tfe.runtime.attrs import to_shape
 from tfe.runtime.call import MAX_LIST_LENGTH
 from tfe.runtime.context import Context
@@ -106,14 +107,8 @@ def TF_AddFunctionParameter(execution: Execution, dtype: int, shape: Pointer) ->
     if rank > 0 and not shape.dim_sizes:
         raise errors.InvalidArgumentError("`dim_sizes` is null [null-pointer]")
     sizes = None if rank < 0 else [shape.dim_sizes[axis] for axis in range(rank)]
-    draft.parameters.append(draft.placeholder(_dtype(dtype), to_shape(sizes)))
+    draft.parameters.append(draft.placeholder(attr_arguments.dtype(dtype), to_shape(sizes)))
     return _Value(draft.parameters[-1]).ref
-
-
-def _dtype(number: int) -> dtypes.DType:
-    if number not in dtypes.BY_ENUM:
-        raise errors.InvalidArgumentError(f"{number} is no TF_DataType [bad-enum]")
-    return dtypes.BY_ENUM[number]
 
 
 def TF_FinalizeFunction(execution: Execution, results: _List) -> GraphFunction:
@@ -179,7 +174,7 @@ def TF_AbstractOpSetOpName(op: _Op, name: str) -> None:
 
 def TF_AbstractOpSetAttrType(op: _Op, name: str, dtype: int) -> None:
     _definition(op)
-    op.attrs[name] = _dtype(dtype)
+    op.attrs[name] = attr_arguments.dtype(dtype)
 
 
 def TF_ExecuteOperation(op: _Op, inputs: list[_Value], results: _List) -> None:
