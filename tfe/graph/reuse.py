@@ -126,4 +126,5 @@ def _is_built_in(step: Step) -> bool:
 
 def _may_write(step: Step) -> bool:
     """Whether it could change a variable. A call that is said to be stateless still might."""
-    return bool(step.op.stateful or step.op.expand) and step.op.name not in (_READ, "VarHandleOp")
+    has_effects = step.op.stateful or step.op.expand or any(step.node.usage.input_refs)
+    return bool(has_effects) and step.op.name not in (_READ, "VarHandleOp")

@@ -73,10 +73,13 @@ class _Workers:
 
     def _serve(self) -> None:
         while True:
-            jobs, busy = self.tickets.get()
-            with busy:
-                if jobs:
-                    KERNELS.copy().run(jobs[0].drain)
+            self._help(*self.tickets.get())
+
+    def _help(self, jobs: list[_Job[Any]], busy: "threading.Lock") -> None:
+        with busy:
+            taken = jobs[:1]  # The caller may empty the list at any time.
+            while taken:  # Nothing outlives the lock, so the inputs die on their own thread.
+                KERNELS.copy().run(taken.pop().drain)
 
 
 _workers = _Workers()
