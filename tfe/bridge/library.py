@@ -4,10 +4,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tfe.bridge._ffi import ffi, lib
 from tfe.runtime import process
 from tfe.runtime.attrs import to_bytes, to_text
 from tfe.runtime.errors import InvalidArgumentError
+
+try:
+    from tfe.bridge._ffi import ffi, lib
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"the tfe in {Path(__file__).parents[1]} is not built for this Python ({error}); "
+        "in a clone, run `make demo`, or start Python in another folder to use an installed tfe"
+    ) from None
 
 __all__ = [
     "DESCRIPTION",
