@@ -1,7 +1,7 @@
 // An accelerator, /device:TOY:0 and TOY:1, with kernels for AddV2, Mul and Fill on float32.
 // Each stream is a thread, and the host crashes if it reads the device's memory.
 //
-//   cc -shared -fPIC -pthread accelerator.c $(tfe config) -o accelerator.so
+//   cc -shared -fPIC -pthread examples/accelerator.c $(tfe config) -o accelerator.so
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>

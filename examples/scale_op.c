@@ -1,6 +1,6 @@
 // A plugin with one op, Scale, which multiplies a float tensor by its attribute `factor`.
 //
-//   cc -shared -fPIC scale_op.c $(tfe config --cflags) -o scale_op.so
+//   cc -shared -fPIC examples/scale_op.c $(tfe config --cflags) -o scale_op.so
 //
 // The same binary loads into TensorFlow, though without the gradient.
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// Plugins: shared libraries that register custom devices.
+// Writing a plugin that registers custom devices, and loading a plugin of any kind.
 
 #ifndef TFE_PLUGIN_H_
 #define TFE_PLUGIN_H_
@@ -27,8 +27,8 @@ typedef struct TFE_PluginParams {
 __attribute__((visibility("default"))) void TFE_InitPlugin(TFE_PluginParams* params,
                                                            TF_Status* status);
 
-// Loads the library at `path` and calls its TFE_InitPlugin. Loading the same
-// file with the same options into a context again is TF_ALREADY_EXISTS.
+// Loads the library at `path` and calls each entry point that it has. Loading the same custom
+// devices with the same options into a context again is TF_ALREADY_EXISTS.
 TF_CAPI_EXPORT void TFE_LoadPlugin(TFE_Context* ctx, const char* path,
                                    TFE_OPTIONAL const char* options, TF_Status* status);
 

@@ -1,4 +1,4 @@
-// Reads the tensors of a checkpoint, with no graph or session.
+// Part of c_api_experimental.h: reading a checkpoint's tensors, with no graph or session.
 
 #ifndef TENSORFLOW_C_C_API_CHECKPOINT_H_
 #define TENSORFLOW_C_C_API_CHECKPOINT_H_

@@ -1,4 +1,4 @@
-// Loads filesystem plugins. experimental/filesystem/filesystem_interface.h is for writing them.
+// Part of c_api.h: loading filesystem plugins. filesystem_interface.h is for writing them.
 
 #ifndef TENSORFLOW_C_C_API_FILESYSTEMS_H_
 #define TENSORFLOW_C_C_API_FILESYSTEMS_H_

@@ -1,4 +1,4 @@
-// The rest of eager execution: custom devices, and what they need to forward ops.
+// The rest of eager execution: custom devices, executors, cancellation, metrics and coordination.
 
 #ifndef TENSORFLOW_C_EAGER_C_API_EXPERIMENTAL_H_
 #define TENSORFLOW_C_EAGER_C_API_EXPERIMENTAL_H_
