@@ -1,17 +1,26 @@
 """Turning random bits into numbers, in the ways that give TensorFlow's for the same bits."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from tfe.ops._philox import Stream, words
+from tfe.ops._shapes import as_dims
 from tfe.runtime import dtypes
 from tfe.runtime.dtypes import Array, DType
+from tfe.runtime.static import Dims, Static
+
+Distribution = Callable[[Stream, int, DType], Array]
 
 # TensorFlow sets this many words aside for each number that may need several attempts.
 SPARE = 256
 
 _MANTISSA_BITS = {dtypes.float16: 10, dtypes.bfloat16: 7, dtypes.float32: 23}
+
+
+def requested_shape(shape: Static) -> Dims:
+    return as_dims("shape", shape)
 
 
 def _fractions(bits: Array, dtype: DType) -> Array:

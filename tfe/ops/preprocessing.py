@@ -1,6 +1,6 @@
 """What a model's first layers do to raw text and numbers: splitting, hashing, binning, padding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,20 +19,24 @@ _ALL_LENGTHS = [
 ]
 
 
-@op(
-    "StringLower",
-    "input: string",
-    "output: string",
-    "encoding: string = ''",
-    samples=[
-        Sample(["A b", "ÉCOLE"]),
-        Sample([["ÉCOLE"]], encoding="utf-8"),
+def _declare_case(
+    name: str, of_ascii: Callable[[bytes], bytes], of_text: Callable[[str], str]
+) -> None:
+    samples = [
+        Sample(["A b", "ÉCOLE", "été"]),
+        Sample([["ÉCOLE", "été", "Straße"]], encoding="utf-8"),
         Sample("a", encoding="latin", fails=True),
-    ],
-)
-def lower(strings: Array, *, encoding: str) -> Array:
-    require(encoding in ("", "utf-8"), "'encoding' must be '' or 'utf-8'")
-    return map_elements((lambda x: encode(decode(x).lower())) if encoding else bytes.lower, strings)
+    ]
+
+    @op(name, "input: string", "output: string", "encoding: string = ''", samples=samples)
+    def change_case(strings: Array, *, encoding: str) -> Array:
+        require(encoding in ("", "utf-8"), "'encoding' must be '' or 'utf-8'")
+        change = (lambda x: encode(of_text(decode(x)))) if encoding else of_ascii
+        return map_elements(change, strings)
+
+
+_declare_case("StringLower", bytes.lower, str.lower)
+_declare_case("StringUpper", bytes.upper, str.upper)
 
 
 @op(
@@ -220,7 +224,7 @@ def ragged_bincount(
     return counts
 
 
-shape_rule("StringLower", "StringToHashBucketFast", "Bucketize")(unchanged)
+shape_rule("StringLower", "StringUpper", "StringToHashBucketFast", "Bucketize")(unchanged)
 shape_rule("RaggedBincount")(lambda *inputs: None)
 not_differentiable("StringLower", "StringSplitV2", "StringToHashBucketFast", "Bucketize")
-not_differentiable("RaggedBincount")
+not_differentiable("StringUpper", "RaggedBincount")

@@ -7,33 +7,24 @@ from typing import Any
 import numpy as np
 
 from tfe.ops import _distributions as distributions
-from tfe.ops._checks import check_rank, require, scalar, shape_from, vector
-from tfe.ops._declare import FLOATS, INDEX, op
-from tfe.ops._distributions import SPARE
+from tfe.ops._checks import check_rank, require, scalar, shape_from
+from tfe.ops._declare import FLOATS, op
+from tfe.ops._distributions import SPARE, Distribution, requested_shape
 from tfe.ops._gradients import not_differentiable
-from tfe.ops._philox import Philox, Stream, reserve, scramble, words
+from tfe.ops._philox import reserve, words
 from tfe.ops._samples import Sample, rand
-from tfe.ops._shapes import as_dims, as_size, scalars, shape_rule, unchanged, with_rank, with_shape
+from tfe.ops._shapes import as_size, scalars, shape_rule, unchanged, with_rank
 from tfe.runtime import dtypes
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.static import Dims, Static
 
-Distribution = Callable[[Stream, int, DType], Array]
-
 SEEDS = "seed: int = 0; seed2: int = 0"
-SEED_TYPE = "Tseed: {int32, int64} = DT_INT64"
-FLOAT_RESULT = f"dtype: {{{FLOATS}}} = DT_FLOAT"
-PHILOX, AUTO_SELECT = 1, 3  # Values of the input `alg`.
 
 
 def _within(low: float, high: float) -> Callable[[list[Array]], list[Any]]:
     """Two runs of a stateful op agree only in their dtype, shape and range."""
     return lambda results: [((r >= low) & (r <= high)).astype(r.dtype) for r in results]
-
-
-def _requested_shape(shape: Static) -> Dims:
-    return as_dims("shape", shape)
 
 
 def _declare_stateful(name: str, draw: Distribution, low: float, high: float) -> None:
@@ -54,7 +45,7 @@ def _declare_stateful(name: str, draw: Distribution, low: float, high: float) ->
         count = math.prod(sizes)
         return draw(reserve(call, count * SPARE), count, dtype).reshape(sizes)
 
-    shape_rule(name)(_requested_shape)
+    shape_rule(name)(requested_shape)
 
 
 _declare_stateful("RandomUniform", distributions.uniform, 0, 1)
@@ -84,7 +75,7 @@ def uniform_int(shape: Array, minval: Array, maxval: Array, *, call: Call, Tout:
 @shape_rule("RandomUniformInt")
 def _uniform_int_shape(shape: Static, minval: Static, maxval: Static) -> Dims:
     scalars(minval=minval, maxval=maxval)
-    return _requested_shape(shape)
+    return requested_shape(shape)
 
 
 @op(
@@ -175,92 +166,5 @@ def _after_swaps(partners: Array) -> Array:
     return order
 
 
-def _seeded(seed: Array) -> Philox:
-    require(seed.shape == (2,), "'seed' must have the shape [2]")
-    return scramble(*seed.tolist())
-
-
-@op(
-    "StatelessRandomGetKeyCounter",
-    "seed: Tseed",
-    "key: uint64; counter: uint64",
-    SEED_TYPE,
-    samples=[Sample([1, -2]), Sample([1, 2, 3], fails=True)],
-)
-def key_and_counter(seed: Array) -> tuple[Array, Array]:
-    key, counter = _seeded(seed)
-    return np.array([key], np.uint64), np.array([0, counter >> 64], np.uint64)
-
-
-@shape_rule("StatelessRandomGetKeyCounter")
-def _key_and_counter_shapes(seed: Static) -> tuple[Dims, Dims]:
-    with_shape("seed", seed, (2,))
-    return (1,), (2,)
-
-
-def _seeded_shape(shape: Static, seed: Static) -> Dims:
-    with_shape("seed", seed, (2,))
-    return _requested_shape(shape)
-
-
-def _keyed_shape(shape: Static, key: Static, counter: Static, alg: Static) -> Dims:
-    with_shape("key", key, (1,))
-    with_rank("counter", counter, 1)
-    scalars(alg=alg)
-    return _requested_shape(shape)
-
-
-def _declare_stateless(name: str, keyed_name: str, draw: Distribution) -> None:
-    @op(
-        name,
-        "shape: T; seed: Tseed",
-        "output: dtype",
-        f"{FLOAT_RESULT}; T: {INDEX}; {SEED_TYPE}",
-        samples=[Sample([3, 3], [1, -2]), Sample([], [0, 0]), Sample([2], [1], fails=True)],
-    )
-    def from_seed(shape: Array, seed: Array, *, dtype: DType) -> Array:
-        sizes = shape_from("shape", shape)
-        return draw(_seeded(seed), math.prod(sizes), dtype).reshape(sizes)
-
-    @op(
-        keyed_name,
-        "shape: Tshape; key: uint64; counter: uint64; alg: int32",
-        "output: dtype",
-        f"{FLOAT_RESULT}; Tshape: {INDEX}",
-        samples=[
-            Sample([3, 3], [7], [1, 2], PHILOX),
-            Sample([2], [7], [1, 2], AUTO_SELECT),
-            Sample([2], [7], [1, 2], 2, fails=True),
-        ],
-    )
-    def from_key(shape: Array, key: Array, counter: Array, alg: Array, *, dtype: DType) -> Array:
-        sizes, halves = shape_from("shape", shape), vector("counter", counter)
-        require(key.shape == (1,), "'key' must have the shape [1]")
-        require(len(halves) >= 2, "'counter' must have two elements")
-        require(
-            scalar("alg", alg) in (PHILOX, AUTO_SELECT) or 0 in sizes,
-            "'alg' must be 1 (Philox) or 3 (automatic)",
-        )
-        stream = Philox(key.item(), halves[0] | halves[1] << 64)
-        return draw(stream, math.prod(sizes), dtype).reshape(sizes)
-
-    shape_rule(name)(_seeded_shape)
-    shape_rule(keyed_name)(_keyed_shape)
-
-
-_declare_stateless("StatelessRandomUniform", "StatelessRandomUniformV2", distributions.uniform)
-_declare_stateless("StatelessRandomNormal", "StatelessRandomNormalV2", distributions.normal)
-
-not_differentiable(
-    "RandomUniform",
-    "RandomStandardNormal",
-    "TruncatedNormal",
-    "RandomUniformInt",
-    "Multinomial",
-    "RandomShuffle",
-    "StatelessRandomGetKeyCounter",
-    "StatelessRandomUniform",
-    "StatelessRandomUniformV2",
-    "StatelessRandomNormal",
-    "StatelessRandomNormalV2",
-)
+not_differentiable("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
+not_differentiable("RandomUniformInt", "Multinomial", "RandomShuffle")

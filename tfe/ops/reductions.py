@@ -10,9 +10,9 @@ from tfe.ops._checks import axis_in, require, scalar
 from tfe.ops._declare import INDEX, op
 from tfe.ops._gradients import Value, conj, gradient, not_differentiable, ops
 from tfe.ops._index_rules import cast, from_start, shared
-from tfe.ops._reducing import average, identity
+from tfe.ops._reducing import average, identity, reduced_shape
 from tfe.ops._samples import Sample, rand
-from tfe.ops._shapes import as_int, at_most, of_rank, replaced, shape_rule
+from tfe.ops._shapes import as_int, of_rank, replaced, shape_rule
 from tfe.runtime.dtypes import Array, float32
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.shapes import show
@@ -193,20 +193,7 @@ def mean(x: Array, indices: Array, *, keep_dims: bool) -> Any:
     return average(total, x.size // total.size)
 
 
-@shape_rule("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")
-def _reduced_shape(x: Static, indices: Static, *, keep_dims: bool) -> Dims:
-    at_most("reduction_indices", indices, 1)
-    shape, given = x.shape, indices.elements()
-    if shape is None:
-        return None
-    if given is None or None in given:
-        if keep_dims:
-            return tuple(1 if size == 1 else -1 for size in shape)
-        return None if given is None else of_rank(len(shape) - len(given))
-    axes = {axis_in("reduction_indices", axis, len(shape)) for axis in given if axis is not None}
-    if keep_dims:
-        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+shape_rule("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")(reduced_shape)
 
 
 def _mean_gradient(

@@ -10,11 +10,12 @@ from tfe.ops._checks import require
 from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._re2 import Regex, compile_re2
+from tfe.ops._reducing import reduced_shape
 from tfe.ops._samples import Sample, rand
 from tfe.ops._shapes import merge, shape_rule, unchanged
 from tfe.ops._text import decode, encode, map_elements
 from tfe.runtime.dtypes import Array, DType
-from tfe.runtime.errors import InvalidArgumentError
+from tfe.runtime.errors import InvalidArgumentError, OutOfRangeError
 from tfe.runtime.static import Dims, Static
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -46,6 +47,41 @@ def join(inputs: list[Array], *, separator: str) -> Array | bytes:
 def _join_shape(inputs: list[Static]) -> Dims:
     shapes = [strings.shape for strings in inputs if strings.shape != ()]
     return reduce(merge, shapes) if shapes else ()
+
+
+@op(
+    "ReduceJoin",
+    "inputs: string; reduction_indices: int32",
+    "output: string",
+    "keep_dims: bool = false; separator: string = ''",
+    samples=[
+        *(
+            Sample([["a", "b", ""], ["c", "d", "e"]], axes, separator="-")
+            for axes in (0, [-1], [0, 1], [1, 0], [])
+        ),
+        Sample(rand(2, 3, 2), [2, 0], keep_dims=True),
+        Sample(rand(2, 0), 1),
+        Sample(["a"], [0, 0], fails=True),
+        Sample(["a"], 1, fails=True),
+    ],
+)
+def reduce_join(strings: Array, indices: Array, *, keep_dims: bool, separator: str) -> Array:
+    """The first of the axes varies fastest."""
+    given, rank = indices.ravel().tolist(), strings.ndim
+    if not all(-rank <= axis < rank for axis in given):
+        raise OutOfRangeError(f"'reduction_indices' must be in [{-rank}, {rank})")
+    axes = [axis % rank for axis in given]
+    require(len(set(axes)) == len(axes), "'reduction_indices' has an axis twice")
+    kept = [axis for axis in range(rank) if axis not in axes]
+    shape = [strings.shape[axis] for axis in kept]
+    width = math.prod(strings.shape[axis] for axis in axes)
+    rows = strings.transpose(kept + axes[::-1]).reshape(math.prod(shape), width)
+    joined = np.fromiter(map(encode(separator).join, rows), object, len(rows)).reshape(shape)
+    return np.expand_dims(joined, axes) if keep_dims else joined
+
+
+shape_rule("ReduceJoin")(reduced_shape)
+not_differentiable("ReduceJoin")
 
 
 @op(

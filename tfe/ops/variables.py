@@ -314,11 +314,12 @@ def _rows_to_scatter(shape: tuple[int, ...], indices: Array, updates: Array) -> 
 
 
 _declare_scatter("ResourceScatterAdd", "numbertype", partial(combine_rows, np.add))
+_declare_scatter("ResourceScatterSub", "numbertype", partial(combine_rows, np.subtract))
 _declare_scatter("ResourceScatterUpdate", "type", np.ndarray.__setitem__)
-not_differentiable("ResourceScatterAdd", "ResourceScatterUpdate")
+not_differentiable("ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate")
 
 
-@shape_rule("ResourceScatterAdd", "ResourceScatterUpdate")
+@shape_rule("ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate")
 def _check_scatter(resource: Static, indices: Static, updates: Static, *, dtype: DType) -> None:
     rows = gathered(_value_shape(resource, dtype=dtype), indices.shape, 0, 0)
     if updates.shape:

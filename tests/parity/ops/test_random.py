@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +22,7 @@ def test_stateless(dtype, shape, seed):
     assert_same("StatelessRandomGetKeyCounter", seed)
     assert_same("StatelessRandomUniform", shape, seed, dtype=dtype, tolerance=0)
     assert_same("StatelessRandomNormal", shape, seed.astype(np.int32), dtype=dtype)
+    assert_same("StatelessTruncatedNormal", shape, seed, dtype=dtype)
 
 
 @pytest.mark.parametrize("counter", [[2**32 - 2, 0], [2**64 - 3, 5], [2**64 - 3, 2**64 - 1]])
@@ -28,6 +30,18 @@ def test_the_counter_carries(counter):
     inputs = np.int32([40000]), np.uint64([2**64 - 1]), np.uint64(counter), np.int32(1)
     assert_same("StatelessRandomUniformV2", *inputs, tolerance=0)
     assert_same("StatelessRandomNormalV2", *inputs)
+
+
+@pytest.mark.parametrize("state", [[1, 2, 3], [-1, 2, 3], [-1, -1, -1]])
+@pytest.mark.parametrize("delta", [0, 3, 2**60 + 1])
+def test_a_generator_skips(state, delta):
+    seen = []
+    for library in (tfe, tf):
+        variable = library.Variable(np.int64(state))
+        skip = library.raw_ops.RngReadAndSkip
+        before = skip(resource=variable.handle, alg=1, delta=np.uint64(delta))
+        seen.append([before.numpy().tolist(), variable.numpy().tolist()])
+    assert seen[0] == seen[1]
 
 
 @floats
