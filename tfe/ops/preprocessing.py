@@ -40,6 +40,13 @@ _declare_case("StringUpper", bytes.upper, str.upper)
 
 
 @op(
+    "StringStrip", "input: string", "output: string", samples=[Sample([" a b\t\n", "\v\f", "\0é "])]
+)
+def strip(strings: Array) -> Array:
+    return map_elements(bytes.strip, strings)
+
+
+@op(
     "StringSplitV2",
     "input: string; sep: string",
     "indices: int64; values: string; shape: int64",
@@ -224,7 +231,9 @@ def ragged_bincount(
     return counts
 
 
-shape_rule("StringLower", "StringUpper", "StringToHashBucketFast", "Bucketize")(unchanged)
+shape_rule("StringLower", "StringUpper", "StringStrip", "StringToHashBucketFast", "Bucketize")(
+    unchanged
+)
 shape_rule("RaggedBincount")(lambda *inputs: None)
 not_differentiable("StringLower", "StringSplitV2", "StringToHashBucketFast", "Bucketize")
-not_differentiable("StringUpper", "RaggedBincount")
+not_differentiable("StringUpper", "StringStrip", "RaggedBincount")
