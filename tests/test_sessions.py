@@ -282,3 +282,10 @@ def test_a_dead_input_takes_the_result_and_no_other_does(g, session):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * fed.numpy().nbytes
+
+
+def test_a_file_is_read_anew_in_each_run(g, session, tmp_path):
+    contents = g("Identity", g("ReadFile", g.constant(str(tmp_path / "file"))))
+    for text in (b"one", b"two", b"three"):
+        (tmp_path / "file").write_bytes(text)
+        assert fetch(session, contents) == text

@@ -61,7 +61,8 @@ class Folded:
                 has_handle = step.inputs[0] in known or step.inputs[0] < feeds
                 settles = has_handle and _is_built_in(step) and not writes
             else:
-                is_pure = _is_built_in(step) and not step.op.stateful
+                varies = step.op.stateful or step.op.name == "ReadFile"  # It is not marked so.
+                is_pure = _is_built_in(step) and not varies
                 settles = (is_pure or step.is_named_resource) and known.issuperset(step.inputs)
             if settles and not step.node.control_inputs and fetched.isdisjoint(step.outputs):
                 self.settled.append(step)
