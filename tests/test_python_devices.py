@@ -1,6 +1,8 @@
 """Contexts, scopes, and custom devices that are written in Python."""
 
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -158,3 +160,16 @@ def test_plan_cache_is_bounded():
     for alpha in range(plans.MAX_PLANS + 10):
         tfe.raw_ops.LeakyRelu(features=x, alpha=alpha)
     assert 0 < len(plans.cache) <= plans.MAX_PLANS
+
+
+def test_a_refused_op_keeps_no_input():
+    x = tfe.constant([1.0])
+    alive = weakref.ref(x)
+    gc.disable()
+    try:
+        with pytest.raises(tfe.errors.NotFoundError):
+            tfe.execute("Cast", [x])
+        del x
+        assert alive() is None
+    finally:
+        gc.enable()

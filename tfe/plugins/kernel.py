@@ -91,9 +91,7 @@ class CKernel(PluginKernel):
                 context.release()
                 del instance  # A traceback must not delay its deletion.
         except errors.OpError as error:
-            explained = explain(site.call, inputs, error)
-            explained.experimental_payloads.update(error.experimental_payloads)
-            raise explained from None
+            raise _explained(site, inputs, error) from None
 
     def _instantiate(
         self, site: Site, instances: dict[Hashable, "_Instance"], key: Hashable
@@ -113,6 +111,12 @@ class CKernel(PluginKernel):
         context.end()
         if context.settled and context.site.node:
             _wait(context.settled, context)
+
+
+def _explained(site: Site, inputs: list[Tensor], error: errors.OpError) -> errors.OpError:
+    explained = explain(site.call, inputs, error)
+    explained.experimental_payloads.update(error.experimental_payloads)
+    return explained
 
 
 class _Instance:

@@ -201,7 +201,7 @@ class KernelContext(Callback):
 
     def results(self) -> list[Tensor]:
         if self.error:
-            raise self.error
+            raise self.error._copy()  # Its own traceback would keep this context alive.
         return [*map(self._result, range(len(self._outputs)))]
 
     def _result(self, index: int) -> Tensor:

@@ -85,7 +85,7 @@ def _rows_of(x: Array, size: int, length: int) -> Array:
 
 
 def _by_first_axis(arrays: Sequence[Array], result: Array) -> list[Array]:
-    """Without the leading axes of size 1, which there is no splitting."""
+    """Drops the leading axes of size 1, which cannot be split."""
     rank = result.ndim - next((i for i, size in enumerate(result.shape) if size != 1), 0)
     return [x.reshape(x.shape[-rank:]) for x in (*arrays, result)]
 

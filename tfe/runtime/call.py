@@ -84,12 +84,10 @@ class Usage:
         checked = [attr for attr in signature.attrs.values() if attr.name not in skipped]
         for attr in checked:
             if attr.name not in self.attrs:
-                error = _missing(self.op, attr.name)
-                raise (
-                    InvalidArgumentError(error.message)
-                    if attr.name in signature.inferred
-                    else error
-                )
+                # In a local, the error would form a cycle with its traceback, and so keep inputs.
+                if attr.name in signature.inferred:
+                    raise InvalidArgumentError(_missing(self.op, attr.name).message)
+                raise _missing(self.op, attr.name)
             check_kind(self.op.name, attr, self.attrs[attr.name])
         for position, (dtype, found) in enumerate(zip(self.input_dtypes, given, strict=True)):
             if found and found is not dtype:
