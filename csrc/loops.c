@@ -72,6 +72,29 @@ LOOP(tanh)
 LOOP(erf)
 LOOP(sigmoid)
 
+// All three passes are over one row, while it is in the cache. A NaN spreads by way of the sum.
+FOR_EACH_PROCESSOR static void softmax_of_row(const float* logits, float* results, size_t count) {
+  enum { RUN = 1024 };  // Floats that are added up before the sum goes into a double.
+  float largest = -INFINITY;
+#pragma omp simd reduction(max : largest)
+  for (size_t i = 0; i < count; i++) largest = logits[i] > largest ? logits[i] : largest;
+  double total = 0;
+  for (size_t start = 0; start < count; start += RUN) {
+    size_t end = count - start > RUN ? start + RUN : count;
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = start; i < end; i++) sum += results[i] = exp_of(logits[i] - largest);
+    total += sum;
+  }
+  float scale = (float)(1 / total);
+#pragma omp simd
+  for (size_t i = 0; i < count; i++) results[i] *= scale;
+}
+
+void tfe_softmaxf(const float* logits, float* results, size_t count, size_t length) {
+  for (size_t i = 0; i < count; i += length) softmax_of_row(logits + i, results + i, length);
+}
+
 static int64_t position(const Slide* axis, int64_t window, int64_t tap) {
   return window * axis->stride + tap * axis->dilation - axis->before;
 }

@@ -214,6 +214,7 @@ TFE_SHARED void tfe_expf(const float* values, float* results, size_t count);
 TFE_SHARED void tfe_tanhf(const float* values, float* results, size_t count);
 TFE_SHARED void tfe_erff(const float* values, float* results, size_t count);
 TFE_SHARED void tfe_sigmoidf(const float* values, float* results, size_t count);
+TFE_SHARED void tfe_softmaxf(const float* logits, float* results, size_t count, size_t length);
 TFE_SHARED void tfe_depthwise(const float* images, const float* filter, float* results,
                               const Slide* axes, int64_t channels, int64_t first_row,
                               int64_t end_row);

@@ -115,6 +115,13 @@ def test_softmax(op, shape):
     np.testing.assert_allclose(op(x), op(x.astype(np.float64)), rtol=1e-5)
 
 
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 3e38])
+def test_softmax_of_extremes(odd):
+    x = floats(4, 37)
+    x[0, 0] = x[1, -1] = x[2] = odd
+    np.testing.assert_allclose(ops.Softmax(x), ops.Softmax(x.astype(float)), rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     "shapes",
     [

@@ -58,6 +58,11 @@ tanh = _with_loop(lib.tfe_tanhf, np.tanh, least=1024)
 erf = _with_loop(lib.tfe_erff, partial(_apply, lib.tfe_erf), least=1024)
 
 
+def softmax(logits: Array, out: Array) -> None:
+    """Of float32 rows."""
+    lib.tfe_softmaxf(_floats(logits), ffi.from_buffer("float[]", out), out.size, out.shape[-1])
+
+
 def depthwise(
     images: Array, weights: Array, result: Array, axes: Sequence[tuple[int, ...]]
 ) -> Callable[[slice], None]:

@@ -41,12 +41,13 @@ def _exponentials(logits: Array) -> tuple[Array, Array, Array]:
 
 @op("Softmax", "logits: T", "softmax: T", _ATTRS, samples=_LOGITS, widen=True)
 def softmax(logits: Array) -> Array:
-    return blocks.by_rows(_softmax_into, logits)
+    check_rank("logits", logits, 1, np.inf)
+    return blocks.by_rows(special.softmax if logits.dtype == np.float32 else _softmax_into, logits)
 
 
 def _softmax_into(logits: Array, out: Array) -> None:
     special.exp(np.subtract(logits, _largest(logits), out), out)
-    out *= np.reciprocal(np.add.reduce(out, -1, keepdims=True))
+    out /= np.add.reduce(out, -1, keepdims=True)
 
 
 def _row_sums(x: Value) -> Value:

@@ -41,7 +41,7 @@ def apply(
             out[rows] = function(*parts)
 
     # With no temporaries to keep in the cache, fewer blocks mean fewer turns at the GIL.
-    size = max(BLOCK, out.size // (2 * threads.available())) if in_place else BLOCK
+    size = max(2 * BLOCK, out.size // (8 * threads.available())) if in_place else BLOCK
     threads.share(work, threads.slices(len(out), size * len(out) // max(out.size, 1)))
     return result
 
