@@ -27,6 +27,10 @@ static Handle Fail(TFE_Context* context) {
   printf("dtype %d on %s\n", TFE_TensorHandleDataType(bad),
          TFE_TensorHandleDeviceName(bad, status));
   Show("its value", bad);
+  // TensorFlow poisons the output a moment before the executor, and this wait clears neither.
+  TFE_Executor* executor = TFE_ContextGetExecutorForThread(context);
+  Wait(executor);
+  TFE_DeleteExecutor(executor);
   return bad;
 }
 
