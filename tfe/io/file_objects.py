@@ -9,6 +9,7 @@ from typing import Any
 from tfe.io import files
 from tfe.io.file_system import CHUNK_BYTES, RandomAccessFile, WritableFile
 from tfe.runtime import errors
+from tfe.runtime.attrs import to_text
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -18,7 +19,7 @@ _BUFFER_BYTES = 1 << 19  # Large, as each read may be a request to a server.
 
 def as_uri(path: Path) -> str:
     name = os.fspath(path)
-    return name if isinstance(name, str) else files.as_path(name)
+    return name if isinstance(name, str) else to_text(name)
 
 
 class _Stream(io.RawIOBase):

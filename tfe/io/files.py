@@ -123,11 +123,6 @@ class _WatchedFile(WritableFile):
 # ---- Names ----
 
 
-def as_path(name: bytes) -> str:
-    """The path that a string tensor's element spells."""
-    return name.decode(errors="surrogateescape")
-
-
 def join(directory: str, *names: str) -> str:
     return posixpath.join(directory, *names)
 

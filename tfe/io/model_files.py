@@ -117,7 +117,7 @@ class MetaGraph:
             for packed in (older.any_list.value if older else ())
         ]
         return {
-            to_text(asset.tensor_info.name): self.beside("assets", files.as_path(asset.filename))
+            to_text(asset.tensor_info.name): self.beside("assets", to_text(asset.filename))
             for asset in assets
         }
 

@@ -58,7 +58,7 @@ def filter_gradient(image: Array, shape: tuple[int, ...], grad: Array, axes: Axe
             result[tap] = np.einsum("nhwc,nhwc->wc", view[:, :, :, *tap], grad).sum(0)
         return result
     windows = _Patches(image, axes, groups, channels)
-    parts = threads.slices(len(windows.blocks), -(-len(windows.blocks) // threads.available()))
+    parts = threads.one_slice_each(len(windows.blocks))
     totals = [result, *(np.zeros_like(result) for _ in parts[1:])]
 
     def add_up(index: int) -> None:

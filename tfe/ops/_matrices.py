@@ -117,10 +117,7 @@ def product(x: Array, y: Array) -> Any:
 
 def _parts(x: Array, y: Array, out: Array) -> list[tuple[Array, Array, Array]]:
     """One for each thread, since BLAS repacks whatever the parts have in common."""
-
-    def cut(length: int) -> list[slice]:
-        return threads.slices(length, -(-length // threads.available()))
-
+    cut = threads.one_slice_each
     if x.ndim > 2 and x.shape[:-2] == y.shape[:-2] and len(x) >= threads.available():
         return [(x[part], y[part], out[part]) for part in cut(len(x))]
     if x.shape[-2] >= y.shape[-1]:

@@ -14,6 +14,7 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._samples import Sample
 from tfe.ops._shapes import merge_size, shape_rule, with_rank
+from tfe.runtime.attrs import to_text
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import InvalidArgumentError
 from tfe.runtime.static import Dims, Static
@@ -22,7 +23,7 @@ _NAMED = "prefix: string; tensor_names: string; shape_and_slices: string"
 
 
 def _path(name: str, array: Array) -> str:
-    return files.as_path(scalar(name, array))
+    return to_text(scalar(name, array))
 
 
 @op("ReadFile", "filename: string", "contents: string", samples=[])
@@ -69,7 +70,7 @@ def _sharded_filename_shape(basename: Static, shard: Static, num_shards: Static)
 
 def _checkpoint_prefix(prefix: Array) -> str:
     require(prefix.size == 1, "'prefix' must have one element")
-    return files.as_path(prefix.item())
+    return to_text(prefix.item())
 
 
 def _named_parts(names: Array, specs: Array, count: int) -> list[tuple[bytes, slices.Slice | None]]:
@@ -128,7 +129,7 @@ def merge_checkpoints(
     from tfe.io.checkpoint import writer
     from tfe.io.checkpoint.index import index_path
 
-    sources = [*map(files.as_path, vector("checkpoint_prefixes", prefixes))]
+    sources = [*map(to_text, vector("checkpoint_prefixes", prefixes))]
     found = [source for source in sources if files.exists(index_path(source))]
     if not allow_missing_files and len(found) < len(sources):
         missing = min({*sources} - {*found})

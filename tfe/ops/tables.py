@@ -12,6 +12,7 @@ from tfe.ops._declare import op
 from tfe.ops._gradients import not_differentiable
 from tfe.ops._shapes import shape_rule
 from tfe.runtime import dtypes
+from tfe.runtime.attrs import to_text
 from tfe.runtime.call import Call
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
@@ -147,7 +148,7 @@ def initialize_from_file(
     delimiter: str,
     offset: int,
 ) -> None:
-    table, path = _find(call, handle), files.as_path(scalar("filename", filename))
+    table, path = _find(call, handle), to_text(scalar("filename", filename))
     separator = delimiter.encode(errors="surrogateescape")
     require(len(separator) == 1, "'delimiter' must be one byte")
     lines = files.read(path).replace(b"\r", b"").removesuffix(b"\n").split(b"\n")

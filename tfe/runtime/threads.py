@@ -116,3 +116,8 @@ def slices(length: int, most: int) -> list[slice]:
     count += -count % available() if count > 1 else 0
     step = max(-(-length // max(count, 1)), 1)
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def one_slice_each(length: int) -> list[slice]:
+    """As many even parts as there are threads."""
+    return slices(length, -(-length // available()))

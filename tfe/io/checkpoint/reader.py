@@ -12,6 +12,7 @@ from tfe.io.checkpoint.index import Entry, index_path, read_index, shape_of, sha
 from tfe.io.checkpoint.slices import Shape, Slice
 from tfe.io.file_system import RandomAccessFile
 from tfe.runtime import dtypes, errors
+from tfe.runtime.attrs import to_text
 from tfe.runtime.caching import cached_property
 from tfe.runtime.dtypes import Array, DType
 from tfe.runtime.names import suggest
@@ -44,7 +45,7 @@ class Reader:
 
     def describe(self, name: bytes) -> tuple[DType, Shape]:
         if not self.has(name):
-            near = suggest(files.as_path(name), map(files.as_path, self.names))
+            near = suggest(to_text(name), map(to_text, self.names))
             raise errors.NotFoundError(
                 f"the checkpoint {self._prefix!r} has no tensor {show_name(name)}{near}"
             )
